@@ -1,7 +1,11 @@
 """Plots of runs, certificates and graphs.
 
-Each function draws on the Matplotlib axes `ax` and returns them. Without `ax` it makes a new pyplot
-figure; with it, pyplot is never touched.
+Each function returns Matplotlib axes, so `ax.figure.savefig("plot.png")` saves the picture. Pass
+`ax=` to draw on your own axes; pyplot is then never touched. The legend goes below the axes if the
+figure has a layout, such as `layout="constrained"`, and inside them otherwise.
+
+A plot of anchored certificates says so above its right corner, and leaves the title to you. The
+floor is drawn for a run that has one, which is what `baselines=` of `certify` measures.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,7 +17,7 @@ from matplotlib.axes import Axes
 from graphcert._errors import GraphCertError, choices, whole_number
 from graphcert._graphs.dataset import as_dataset
 from graphcert._noise.noise import Noise, checked_noise
-from graphcert._report import charts
+from graphcert._report import charts, style
 from graphcert._report.budgets import levels_within, region_keys, useful_keys
 from graphcert._report.grids import common_figure, marked
 from graphcert._report.notes import anew
@@ -35,11 +39,44 @@ _MOST_CELLS = 40_000
 def certified_accuracy(
     run: Run, keys: str | Iterable[str] | None = None, *, ax: Axes | None = None
 ) -> Axes:
-    """Certified accuracy by radius, with a curve for each key spent alone, and the baselines.
+    """Plot a run's certified accuracy by the size of the attack, beside the floor.
 
-    By default the keys are `any` and those with the most capacity. Without labels, it shows the
-    share of graphs that are certified. The curves of a verified run end at its budget. A run from
-    `certify_values` has no accuracy, and shows its certified error or AUC, with the floor.
+    There is a curve for each key, on which the attacker spends all steps. Where any number of steps
+    is certified, a mark at the tick "all" gives that figure. Past 30 steps the axis is logarithmic.
+    The curve of a verified run ends at its budget, and a run that was verified at one step has bars
+    in place of a curve.
+
+    The floor is the better of the majority class and the edge-blind model, against the same attack
+    as the curve. Flips of edges cannot move it. Attacks on nodes, features or molecules can, so
+    keys may have different floors.
+
+    Without labels, the plot shows the share of the graphs that are certified. A run from
+    `certify_values` shows its certified error or AUC, with a cross on the frame where the error is
+    unbounded. That figure is read at some sizes up to 50. Between two of them, the line stays at
+    the larger one's figure, which is proven for both.
+
+    ```python
+    from graphcert import Certificate, Noise, Run, plots
+
+    noise = Noise.uniform(add=0.05, delete=0.7)
+    run = Run(Certificate.from_bounds(noise, p_lower=p) for p in (0.8, 0.95, 0.99, 0.999))
+    plots.certified_accuracy(run, ["add", "delete"]).figure.savefig("accuracy.png")
+    ```
+
+    Args:
+        run: From `certify`, `certify_nodes`, `certify_values` or `load_run`. Of several targets,
+            give one, as `runs[name]`.
+        keys: One key of a budget or several, such as `"delete"` or `["core", "other.add"]`. By
+            default those that were verified; or else `any`, and up to six keys under which the
+            graphs can take the most steps.
+        ax: The Matplotlib axes to draw on. By default those of a new pyplot figure.
+
+    Returns:
+        The axes.
+
+    Raises:
+        GraphCertError: If `run` is not one `Run`, if a key is not one of the run's, or if only one
+            class occurs, so that there is no AUC.
     """
     tally = _tally(run)
     shown = _listed(keys) or useful_keys(run, tally)
@@ -51,7 +88,7 @@ def certified_accuracy(
         entry = Evaluation([run])
         return _figure_curves([(name, entry, key) for name, key in named], x, ax)
     lines = [_curve(name, tally, key) for name, key in named]
-    ax = _axes(ax)
+    ax = style.axes(ax)
     about: dict[str, Any] = {"labelled": tally.labelled, "anchored": run.anchored}
     about |= {"x": x + anew(run), "noun": run._noun}
     charts.accuracy_curves(ax, lines, ACCURACY.baselines(run), tally.threat, shown, **about)
@@ -61,9 +98,37 @@ def certified_accuracy(
 def compare(
     runs: Iterable[Run] | Mapping[str, Run], key: str = "any", *, ax: Axes | None = None
 ) -> Axes:
-    """Certified accuracy by radius for one key, with a curve for each run. A dict names them.
+    """Plot the certified accuracy of several runs under one key, beside the floor.
 
-    Runs from `certify_values` show their certified error or AUC.
+    Each run is drawn as by `certified_accuracy`, whatever its proof. If all were verified at one
+    step, they have bars. Beside longer curves, such a run has two marks and no line.
+
+    The floor is drawn if any run has one. A floor that does not hold for all the runs, as when they
+    are on different graphs, is named after the runs that it belongs to.
+
+    ```python
+    from graphcert import Certificate, Noise, Run, plots
+
+    runs = {
+        f"delete={p}": Run([Certificate.from_bounds(Noise.uniform(delete=p), p_lower=0.95)])
+        for p in (0.7, 0.9)
+    }
+    plots.compare(runs, "delete").figure.savefig("runs.png")
+    ```
+
+    Args:
+        runs: A dict from names to runs, such as the runs of several targets. The runs of a list
+            are named after their folders or their settings.
+        key: The key on which the attacker spends all steps, such as `"delete"`, `"edits"` or the
+            name of a region. By default flips anywhere.
+        ax: The Matplotlib axes to draw on. By default those of a new pyplot figure.
+
+    Returns:
+        The axes.
+
+    Raises:
+        GraphCertError: If there is no run, if a run lacks the key, if only some runs have labels,
+            or if the runs have no figure in common, as with an error and an accuracy.
     """
     listed = _named(runs)
     tallies = [Tally(run) for _, run in listed]
@@ -76,7 +141,7 @@ def compare(
         _curve(marked(name, run.anchored), tally, key)
         for (name, run), tally in zip(listed, tallies, strict=True)
     ]
-    ax = _axes(ax)
+    ax = style.axes(ax)
     charts.accuracy_curves(
         ax,
         lines,
@@ -98,11 +163,28 @@ def heatmap(
     among: str = "all",
     ax: Axes | None = None,
 ) -> Axes:
-    """Certified accuracy at budgets over two keys, the first along x.
+    """Plot a run's certified accuracy when the attacker spends steps under two keys at once.
 
-    A dict such as `{"add": 5, "delete": 9}` shows every count up to those limits. Otherwise the
-    counts run as far as anything is certified, in growing steps. `among` is as in
-    `Run.certified_accuracy`.
+    Up to 12 by 12 cells each show their percentage. The cells that reach the floor are outlined,
+    and the colour bar marks the floor. Budgets beyond that of a verified run are grey. Without
+    labels, the plot shows the share of the graphs that are certified.
+
+    Args:
+        run: A run that has classes, which the scores of two classes have too.
+        keys: Two keys, the first along x. With a list, the counts run as far as anything is
+            certified, in growing steps. A dict of limits, such as `{"add": 5, "delete": 9}`, shows
+            every count up to those. By default the two keys under which the graphs can take the
+            most steps, or else `add` and `delete`.
+        among: `"all"` gives shares of all labelled graphs. `"correct"` gives shares of those that
+            are classified correctly, and draws no floor.
+        ax: The Matplotlib axes to draw on. By default those of a new pyplot figure.
+
+    Returns:
+        The axes.
+
+    Raises:
+        GraphCertError: If the run is of real values, if `keys` are not two different keys of the
+            run, if the limits make over 40,000 cells, or if `among="correct"` finds no label.
     """
     if among not in ("all", "correct"):
         raise GraphCertError(f"among cannot be {among!r}. {choices(among, ['all', 'correct'])}")
@@ -124,7 +206,7 @@ def heatmap(
     table = tally.table(levels, Clock())
     total = tally.total if among == "all" else int(tally.counted.sum())
     what = charts.measure(tally.labelled) if among == "all" else "certified, of the correct"
-    ax, what = _axes(ax), tally.marked(what, *pair) + anew(run)
+    ax, what = style.axes(ax), tally.marked(what, *pair) + anew(run)
     about: dict[str, Any] = {"what": what, "anchored": run.anchored}
     if among == "all" and tally.labelled:
         about["floor"] = partial(ACCURACY.floor, run)
@@ -135,14 +217,30 @@ def heatmap(
 def front(
     certificate: Certificate, keys: Iterable[str] | None = None, *, ax: Axes | None = None
 ) -> Axes:
-    """The budgets over two keys that are certified for one graph, the first key along x."""
+    """Plot the budgets over two keys that are certified for one graph or node.
+
+    The dots are the largest ones, as `Certificate.front` gives them. Every budget in the shaded
+    area, or on its border, is certified too. A tick "all" stands for any number of steps.
+
+    Args:
+        certificate: One that has a class, such as `run[0]`.
+        keys: Two keys, the first along x. The default is as for `heatmap`.
+        ax: The Matplotlib axes to draw on. By default those of a new pyplot figure.
+
+    Returns:
+        The axes.
+
+    Raises:
+        GraphCertError: If `certificate` is not one `Certificate`, if it is of a real value, or if
+            `keys` are not two different keys of its regions.
+    """
     if not isinstance(certificate, Certificate):
         raise GraphCertError(f"front takes one Certificate, such as run[0]; got {certificate!r}.")
     run = Run([certificate])
     _refuse_values("front", run, "certificate.interval(budget)")
     pair = _two_keys(keys, run, tally := Tally(run))
     points = [list(budget.values()) for budget in certificate.front(pair)]
-    ax = _axes(ax)
+    ax = style.axes(ax)
     labels = list(map(run._method.threat.words, pair))
     remark = "" if tally.asked is None else f"only {format_budget(tally.asked)} was verified"
     charts.front(ax, labels, points, anchored=certificate.anchored, remark=remark)
@@ -159,11 +257,43 @@ def graph(
     positions: Mapping[Any, tuple[float, float]] | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """A graph with its edges coloured by region. Nodes show their labels, or else their ids.
+    """Draw a graph, with its edges by region and with the steps of an attack.
 
-    `added` and `deleted` mark an attack's flips, as pairs of node ids, and `edits` those of a
-    `Finding` or a `Check` on its nodes. `positions` maps node ids to points. Of a graph with over
-    200 nodes, it draws the 200 nearest to the attack, or to the node of highest degree.
+    The edges of an erased region are dashed, and all others are solid. An attack's added edges are
+    thick arcs with a plus, and its deleted edges are dotted lines with a cross. A self loop is a
+    second ring around its node.
+
+    Nodes show their labels, or else their ids, and those of an attack always show their ids. Long
+    names stand beside their nodes, and are shortened in the middle. A name is left out where it
+    would cover another, so use a larger figure to see more.
+
+    With over 60 nodes, only those of an attack are named. Of a graph with over 200 nodes, the 200
+    nearest to the attack are drawn, or else those nearest to the node of highest degree. Directed
+    edges have arrows, unless there are over 600.
+
+    ```python
+    from graphcert import Graph, Noise, Region, pairs, plots
+
+    graph = Graph(4, [(0, 1), (1, 2), (2, 3)], node_labels=["C", "C", "N", "O"])
+    noise = Noise([Region("carbon", pairs.within(label="C"), delete=1), Region("other")])
+    plots.graph(graph, noise, added=[(0, 3)], deleted=[(1, 2)]).figure.savefig("graph.png")
+    ```
+
+    Args:
+        graph: One graph, as it was before the attack.
+        noise: Its regions colour the edges. By default all edges are grey.
+        added: The added edges as pairs of node ids, such as `finding.added`.
+        deleted: The deleted edges, likewise.
+        edits: The edits of nodes, such as the `edits` of a `Finding` or a `Check`.
+        positions: A point `(x, y)` for each node id. By default a layout is computed.
+        ax: The Matplotlib axes to draw on. By default those of a new pyplot figure.
+
+    Returns:
+        The axes.
+
+    Raises:
+        GraphCertError: If `graph` is not one graph, if a pair names no node, if an added edge
+            exists or a deleted one does not, or if `positions` lacks a node.
     """
     from graphcert._report.drawing import draw
 
@@ -171,7 +301,7 @@ def graph(
     if len(graphs) != 1:
         raise GraphCertError(f"plots.graph draws one graph; got {len(graphs)}.")
     noise = None if noise is None else checked_noise(noise)
-    ax = _axes(ax)
+    ax = style.axes(ax)
     draw(ax, graphs[0], noise, added, deleted, positions, edits=edits)
     return ax
 
@@ -185,16 +315,6 @@ def _named(runs: Any) -> list[tuple[str, Results]]:
     return list(zip(names, listed, strict=True))
 
 
-def _axes(ax: Axes | None) -> Axes:
-    if ax is None:
-        from matplotlib import pyplot
-
-        return pyplot.figure(layout="constrained").add_subplot()
-    if not isinstance(ax, Axes):
-        raise GraphCertError(f"ax must be one Matplotlib Axes; got {type(ax).__name__}.")
-    return ax
-
-
 def _figure_curves(listed: Sequence[tuple[str, Evaluation, str]], x: str, ax: Axes | None) -> Axes:
     """Each has a name, and the key to spend."""
     entries = [entry for _, entry, _ in listed]
@@ -202,7 +322,7 @@ def _figure_curves(listed: Sequence[tuple[str, Evaluation, str]], x: str, ax: Ax
     if not any(entry._has(figure) for entry in entries):
         raise GraphCertError(f"Only one class occurs, so there is no {figure.name} to plot.")
     lines = [charts.FigureCurve.of(name, entry, figure, key) for name, entry, key in listed]
-    ax = _axes(ax)
+    ax = style.axes(ax)
     charts.figure_curves(ax, lines, figure, x=x, anchored=all(each.anchored for each in entries))
     return ax
 

@@ -63,6 +63,18 @@ def test_each_value_of_an_attribute():
     assert "not tried: 2" in str(sweep(graphs, fixed, by="side", trials=1, workers=1))
 
 
+@pytest.mark.filterwarnings("error")
+def test_its_own_empty_regions_bring_no_warning():
+    alike = [g.replace(node_labels=[1] * g.num_nodes) for g in planted(6)]
+    (only,) = sweep(alike, fixed, workers=1)
+    assert [region.name for region in only.noise.regions] == ["label-1-1"]
+    assert Smoothed(fixed, only.noise).certify(alike, workers=1).accuracy == only.accuracy
+
+    found = sweep(planted(6), fixed, validation=alike, workers=1)
+    assert "no validation graph has an edge: between 0 and" in str(found)
+    assert {len(part.noise.regions) for part in found} == {2}
+
+
 def test_refusals():
     graphs = [g.replace(node_attrs={"mass": np.full(g.num_nodes, 0.5)}) for g in planted(8)]
     for data, by, message in [

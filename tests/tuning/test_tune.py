@@ -3,6 +3,7 @@ import math
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
 from experiments import choosing
 from graphcert import (
@@ -90,6 +91,9 @@ def test_proposed_regions_certify_unseen_graphs_and_are_saved(tmp_path):
     assert f"holds {tuned.edge_shares['robust']:.0%} of the edges" in str(tuned)
     assert "any number of flips" in str(tuned)
     assert "12 validation graphs" in str(tuned)
+    ax = tuned.plot(ax=Figure().subplots())
+    assert ax.collections[1].get_offsets()[0, 0] == tuned.validation_score
+    assert ax.lines[1].get_xdata()[0] == max(tuned._baselines.values())
 
     tuned.save(tmp_path / "new")
     loaded = Smoothed.load(tmp_path / "new/model.safetensors")

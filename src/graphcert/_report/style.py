@@ -10,6 +10,7 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.patches import Patch
 from matplotlib.transforms import blended_transform_factory
 
+from graphcert._errors import GraphCertError
 from graphcert._text import one_line
 
 # From Okabe and Ito's palette for colour-blind readers.
@@ -21,6 +22,17 @@ LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 # Behind text that a line may cross.
 BACKING: dict[str, Any] = {"facecolor": "white", "linewidth": 0, "pad": 0.8, "alpha": 0.85}
 _HATCHES = ("", "//", "..", "\\\\", "xx", "--")
+
+
+def axes(ax: Axes | None) -> Axes:
+    """The user's, or else those of a new pyplot figure."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        return pyplot.figure(layout="constrained").add_subplot()
+    if not isinstance(ax, Axes):
+        raise GraphCertError(f"ax must be one Matplotlib Axes; got {type(ax).__name__}.")
+    return ax
 
 
 def series(index: int) -> dict[str, Any]:

@@ -66,33 +66,116 @@ def tune(
     hidden: NodesLike | None = None,
     task: str | Task | None = None,
 ) -> Tuning:
-    """Search for the noise that certifies most. Keep the test graphs out of `graphs`.
+    """Search for the noise that certifies most. It needs `pip install "graphcert[tune]"`.
 
-    `model` is an untrained built-in (by default `models.WL()`), of which a copy is trained for each
-    candidate and, at the end, on all the graphs. Any other model is used as it is; wrap it in a
-    `Smoothed`, with any noise, to give `classes` or `deterministic`. With `fine_tune`, which is
-    `True` or a number of epochs, a PyTorch module is trained as a built-in is, by
-    `models.fine_tune`.
+    Give it training graphs only. It scores each candidate on validation graphs, so its own figures
+    flatter the winner: quote those of `tuned.smoothed.certify(test)`. Its votes come from random
+    streams that no later `certify` draws, whatever the seed.
 
-    `goal` is "accuracy", the certified accuracy at `budget`; "area", its mean from one flip up to
-    `budget`; or "score", the number of budgets up to `budget` that over half of the graphs reach.
+    ```python
+    from graphcert import Graph, models, tune
 
-    `task` is as for `evaluate`. For values the figure is the certified error in place of accuracy,
-    and for scores the certified AUC. Several targets share one noise, chosen by their mean.
+    graphs = [
+        Graph(3, [(0, 1), (1, 2)][: 1 + i % 2], node_labels=[0, 1, 1], y=i % 2) for i in range(16)
+    ]
+    tuned = tune(graphs, models.VertexHistogram(), trials=1, samples=2_000)
+    print(tuned)
+    ```
 
-    `regions` gives the rules whose probabilities are searched, the `drop` of a `NodeRegion` too.
-    `flip_only` keeps adding as likely as deleting. Without `regions` two are proposed from node
-    attributes: `robust`, which holds at least `cover` of the edges, and `other`. The budget is then
-    `{"robust": 5}` by default.
+    ## Proposed regions
 
-    `validation` is the share of `graphs` that scores the candidates, or other graphs. A fixed model
-    needs no training, so with a share all of `graphs` do. The search ends after `trials`
-    candidates (30 if no limit is given), with the one that is running after `seconds`, or at a
-    perfect result. `samples` and `alpha` are those that you will certify with.
+    Without `regions`, the pairs are sorted into blocks by their two nodes' labels, by another node
+    attribute, or by their ids where all graphs share their nodes (1,000 at most). `tune` measures
+    how much each block's count of edges says about the class, beyond the counts of nodes. The
+    blocks that say least become the region `robust`, and the rest `other`. Up to three such
+    divisions compete in the search. Their rules read node data alone, and anchor nothing.
 
-    With `nodes`, `graphs` is one graph, and those nodes take the graphs' place; `validation` is a
-    share of them, or other nodes. `hidden` is as for `fit_nodes`. The model is then by default
-    `models.SGC()`, and without `regions` there is one, `all`.
+    The default budget, `{"robust": 5}`, says nothing about flips in `other`. If an attacker can
+    reach those too, ask for them: `budget=3`, or `budget={"robust": 5, "other.delete": 1}`.
+
+    ## The search
+
+    It starts by erasing the regions that the budget reaches, and then spares one at a time. It
+    goes on with Optuna's TPE sampler, which gives each region no noise, erasure, `flip`, `delete`
+    alone, or `add` and `delete`.
+
+    - A candidate that unanimous votes could not certify is discarded before any sample is drawn,
+      and costs no trial.
+    - One that falls two standard errors behind the best is dropped part way. For nodes, values
+      and scores, every candidate is scored on all the validation data.
+    - A candidate gets 50 times the votes that unanimity would need, at least 2,000 and at most
+      `samples`.
+    - The search ends at its limit, at a perfect result, or when it finds no new candidate.
+
+    A `NodeRegion` among the `regions` has its `drop` searched, from the least rates at which vote
+    shares of 0.8, 0.95 and 0.7 certify the budget. One that has a rule may also be dropped whole.
+    A target node votes only in the samples that keep it, so its candidates draw that many more.
+
+    ## Values and several targets
+
+    The goals `"accuracy"` and `"area"` then go by another figure:
+
+    - For a real value, the certified error, the lower the better. A noise that leaves one
+      validation graph unbounded is never chosen.
+    - For the score of two classes, the certified AUC.
+    - For several targets, the mean of that figure, under one noise for all. Errors are averaged in
+      the targets' own units. Where some targets have classes and others values, those of the first
+      target's kind count. Unknown targets are left out, and so is a target with only one class
+      among the validation graphs.
+
+    The goal `"score"` and `fine_tune` need one class for each graph.
+
+    Args:
+        graphs: Labelled training graphs. With `nodes`, the one graph that has those nodes.
+        model: An untrained built-in, of which a copy is trained for each candidate, and at the end
+            on the training and validation graphs together. By default `models.WL()`, or
+            `models.SGC()` with `nodes`. Any other model, a trained built-in too, is used as it is.
+            To give its `classes` or `deterministic`, wrap it in a `Smoothed` with any noise.
+        budget: The flips to certify, as numbers: shares and limits for each node are refused. By
+            default `{"robust": 5}`. It must be given with `regions` or `nodes`.
+        goal: What is maximised. `"accuracy"` is the certified accuracy at `budget`. `"area"` is its
+            mean from one flip up to `budget`, in at most 20 even steps. `"score"` is the number of
+            budgets up to `budget` that over half of the graphs reach, among 20,000 at most. The
+            last two need a finite budget.
+        regions: The regions whose probabilities are searched, as a list or a `Noise`. Any
+            probabilities that they have are the first candidate. `Noise.uniform()` is one region
+            for all pairs, named `all`, which is the default with `nodes`. Otherwise two regions
+            are proposed by default.
+        cover: The least share of the training edges that the proposed region `robust` holds, so
+            that a sliver cannot win.
+        flip_only: Whether adding stays as likely as deleting.
+        validation: The share of `graphs` (or of `nodes`) that scores the candidates, or other
+            graphs (or nodes). A model that is used as it is needs no training, so with a share all
+            of them are used.
+        trials: The most candidates to score. By default 30, or no limit if `seconds` is given.
+        seconds: No candidate starts after this time. A running one is finished.
+        samples: The number of votes that you will certify with.
+        alpha: The `alpha` that you will certify with.
+        seed: For the split, the search, the training and the votes. `None` draws a new one.
+        workers: As for `Smoothed.certify`.
+        device: As for `Smoothed.certify`. A network is also trained there.
+        progress: As for `Smoothed.certify`.
+        fine_tune: `True` or a number of epochs, to train a PyTorch module of whole graphs with
+            `models.fine_tune` wherever a built-in would be trained. A model that never saw noise
+            rarely survives much of it.
+        nodes: The labelled training nodes, to tune a classifier of nodes.
+        hidden: With `nodes`, those that training must not see, as for `fit_nodes`.
+        task: What is predicted, as for [`evaluate`][graphcert.evaluate], such as `"value"`. By
+            default the model's own task, or else that of the data.
+
+    Returns:
+        The best noise, with a smoothed classifier that is ready to certify.
+
+    Raises:
+        GraphCertError: If no noise on these regions can certify the budget with `samples` votes:
+            draw more, or add a last region without a rule. If the budget is missing, empty, names
+            no region, or counts edits of molecules. If a graph has no label. If `fine_tune` is
+            given with `nodes` or without a PyTorch module, or `hidden` without `nodes`. If Optuna
+            is not installed.
+
+    Warns:
+        GraphCertWarning: If `samples` are too few for any answer, or if no node attribute sets
+            `cover` of the edges apart, so that `robust` holds all pairs.
     """
     import_extra("optuna", "tune")
     if nodes is not None:

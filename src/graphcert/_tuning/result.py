@@ -22,7 +22,7 @@ from graphcert._threats.pairs.rules import Rest
 from graphcert._tuning.goals import Goal
 from graphcert._tuning.validation import BestTrial, Trial
 from graphcert._types import PathLike
-from graphcert._wording import some
+from graphcert._wording import counted, some
 from graphcert.models._adapters.users_model import save_weights
 from graphcert.models._builtin import BuiltIn
 from graphcert.models._model import Model
@@ -35,10 +35,21 @@ _SLIVER = 0.05
 
 
 class Tuning:
-    """The best noise that `tune` found. Print it for an account in words.
+    """The best noise that `tune` found.
 
-    `smoothed` is ready to certify. The figures here are from the validation graphs, on which the
-    noise was chosen, so they flatter it: quote those of `smoothed.certify` on test graphs.
+    Print it for an account in words: each region's share of the edges and of the pairs, what is
+    certified there, and the figures beside those of the baselines. All figures are from the
+    validation graphs, on which the noise was chosen, so they flatter it. Quote those of
+    `smoothed.certify` on test graphs.
+
+    Attributes:
+        smoothed: The model with the best noise, as a `Smoothed` that is ready to certify.
+        trials: Every candidate, in the order tried. Each has its `noise`, its `seconds` and a
+            `state`: `"complete"`; `"dropped"`, if part of the graphs showed it to be worse than the
+            best; `"unreachable"`, if not even unanimous votes would do; or `"refused"`, if the
+            model or the memory cannot take its added edges or dropped nodes. A complete one also
+            has `validation_score`, the value of the goal, and `validation_accuracy`, the accuracy
+            (or the error or the AUC) without an attack. Of the others, these two are NaN.
     """
 
     def __init__(
@@ -58,14 +69,17 @@ class Tuning:
 
     @property
     def noise(self) -> Noise:
+        """The best noise."""
         return self.smoothed.noise
 
     @property
     def model(self) -> Model:
+        """The model of `smoothed`. If `tune` trained it, it did so with the best noise."""
         return self.smoothed.model
 
     @property
     def budget(self) -> dict[str, float]:
+        """The budget that the noise was tuned for."""
         return dict(self._goal.budget)
 
     @property
@@ -78,6 +92,10 @@ class Tuning:
         """The share of the validation graphs' edges in each region."""
         total = sum(row.edges for row in self._coverage) or 1
         return {row.name: row.edges / total for row in self._coverage if row.name}
+
+    @property
+    def _validated_on(self) -> str:
+        return counted(len(self._validation), f"validation {self._validation._noun}")
 
     @cached_property
     def _coverage(self) -> list[Coverage]:
@@ -103,8 +121,7 @@ class Tuning:
         lines = [
             f"Candidates: {', '.join(f'{count} {state}' for state, count in states.items())}.",
             *self._regions_in_words(),
-            f"On {len(self._validation):,} validation {self._validation._noun}s, which chose this "
-            "noise and so flatter it:",
+            f"On {self._validated_on}, which chose this noise and so flatter it:",
             f"  {goal}: {goal.show(best.validation_score)}",
             f"  smoothed {goal.uncertified_name}: {goal.show_figure(best.validation_accuracy)}",
         ]
@@ -161,35 +178,49 @@ class Tuning:
 
     def __repr__(self) -> str:
         score = f"validation_score={self.validation_score:.4g}"
-        return f"Tuning({self.noise}, {score}, {len(self.trials)} candidates)"
+        return f"Tuning({self.noise}, {score}, {counted(len(self.trials), 'candidate')})"
 
     def plot(self, *, ax: Any = None) -> Any:
-        """Each complete trial's accuracy against its robustness. Returns the Matplotlib axes."""
-        if ax is None:
-            import matplotlib.pyplot as plt
+        """Plot each complete trial's accuracy against the value of the goal, with the baselines.
 
-            ax = plt.subplots(layout="constrained")[1]
-        complete = [trial for trial in self.trials if trial.state == "complete"]
-        for trials, look in (
-            (complete, {"label": "candidates", "color": "#0072b2", "alpha": 0.7}),
-            ([self._best], {"label": "chosen", "color": "#d55e00", "marker": "*", "s": 220}),
-        ):
-            robustness = [trial.validation_score for trial in trials]
-            ax.scatter(robustness, [trial.validation_accuracy for trial in trials], **look)
-        if self._baselines:
-            blind = self._baselines["edge_blind"]
-            ax.axhline(blind, color="#555555", linestyle="--", label="edge-blind model")
-        anchored = ", anchored" if self._anchored else ""
-        ax.set_title(f"On {len(self._validation):,} validation {self._validation._noun}s{anchored}")
-        ax.set_xlabel(str(self._goal), parse_math=False, wrap=True)
-        ax.set_ylabel(f"smoothed {self._goal.uncertified_name}")
-        ax.legend(frameon=False)
+        Args:
+            ax: The Matplotlib axes to draw on. By default those of a new pyplot figure.
+
+        Returns:
+            The axes.
+
+        Raises:
+            GraphCertError: If `ax` is not one Matplotlib `Axes`.
+        """
+        from graphcert._report import style
+        from graphcert._tuning.plotting import draw_trials
+
+        ax, attacks_nodes = style.axes(ax), self.noise._threat.changes_nodes(self.budget)
+        draw_trials(ax, self.trials, self._best, self._goal, self._baselines, attacks_nodes)
+        style.mark(ax, self._anchored, {f"on {self._validated_on}": True})
         return ax
 
     def save(self, folder: PathLike) -> None:
-        """Write `noise.toml`, `tuning.png`, `tuning.txt` and, for a built-in model,
-        `model.safetensors`, which `Smoothed.load` reads. A fine-tuned module's state dict goes to
-        `weights.safetensors`. It replaces files of those names, but no stored run's classifier."""
+        """Write the noise, the model, the plot and the account in words to a folder.
+
+        - `noise.toml` is for `Noise.load` and `--noise`.
+        - `model.safetensors`, of a built-in model, is for `Smoothed.load`.
+        - `weights.safetensors` has the state dict of a fine-tuned module.
+        - `tuning.png` is the picture of `plot`, and `tuning.txt` is what `print` shows.
+
+        An earlier tuning's files are replaced. The command does that only with `--force`.
+
+        Args:
+            folder: It is made if it does not exist.
+
+        Raises:
+            GraphCertError: If the model's file would replace the classifier of a stored run, if
+                another process is writing to the folder, or if a file cannot be written.
+
+        Warns:
+            GraphCertWarning: If a region's rule is a Python function. Then there is no
+                `noise.toml`, and `model.safetensors` holds the model without the noise.
+        """
         from matplotlib.figure import Figure
 
         folder, figure = Path(folder), Figure(layout="constrained")
@@ -237,7 +268,7 @@ def _spelling_in_words(spelling: dict[str, Any]) -> str | None:
     if kind == "between":
         return f"pairs between {nodes(value[0])} and {nodes(value[1])}"
     if kind == "listed":
-        return f"{len(value):,} listed pairs"
+        return counted(len(value), "listed pair")
     parts = [_spelling_in_words(part) for part in value] if kind == "any" else [None]
     return None if None in parts else "; ".join(map(str, parts))
 

@@ -14,6 +14,7 @@ from graphcert._errors import GraphCertError, GraphCertWarning, choices, warn, w
 from graphcert._graphs.dataset import Dataset, examined_dataset
 from graphcert._graphs.labels import ordered
 from graphcert._methods.smoothing.smoothed import Smoothed
+from graphcert._noise.coverage import coverage
 from graphcert._noise.noise import Noise, checked_seed
 from graphcert._progress import repeated
 from graphcert._results.figures import ACCURACY, ERROR, Figure
@@ -33,7 +34,7 @@ from graphcert._tuning.validation import (
     validation_runs,
 )
 from graphcert._types import Array, GraphsLike, Label, ModelLike
-from graphcert._wording import option
+from graphcert._wording import counted, option, some
 from graphcert.models._adapters.users_model import fine_tuner
 from graphcert.models._kernels.wl import WL
 
@@ -46,9 +47,21 @@ _LABELS = ("label", "labels")
 
 
 class SweptRegion(NamedTuple):
-    """One region. `noise` erases it and leaves the other pairs alone. `accuracy` is under that
-    noise; `cost` is how much worse that is, and `error` the standard error of that difference.
-    Of values and scores, `accuracy` is the mean absolute error or the AUC."""
+    """One region that `sweep` erased, and what that cost.
+
+    Attributes:
+        description: Its pairs in words, such as "between 1 and 4".
+        noise: The noise that erases the region, ready for `fit` and `Smoothed`. Budgets call the
+            region by `noise.regions[0].name`. A second region, `other`, has any remaining pairs,
+            and leaves them alone.
+        edge_share: The share of the training graphs' edges that the region holds. For a model that
+            is used as it is, and a share as `validation`, that is of all the graphs.
+        accuracy: The accuracy on the validation graphs under that noise. For values it is the mean
+            absolute error, and for scores the AUC.
+        cost: How much worse that figure is than with all edges. It is negative if it is better.
+        error: The standard error of the cost, from the differences graph by graph. A cost within
+            two of them may be chance.
+    """
 
     description: str
     noise: Noise
@@ -59,7 +72,17 @@ class SweptRegion(NamedTuple):
 
 
 class Sweep(Sequence[SweptRegion]):
-    """The regions, the dearest first. `accuracy` is that with all edges, on validation graphs."""
+    """What `sweep` found: a sequence of `SweptRegion`s, the dearest first.
+
+    Print it for a table. The figures are from validation graphs, so certify test graphs for those
+    that you quote.
+
+    Attributes:
+        accuracy: The accuracy with all edges. For values it is the mean absolute error, and for
+            scores the AUC.
+        anchored: Whether certificates with these noises would be anchored, because the data that
+            the regions or the model read derives from the edges.
+    """
 
     def __init__(
         self,
@@ -69,10 +92,12 @@ class Sweep(Sequence[SweptRegion]):
         anchored: bool,
         held: Dataset,
         untried: int,
+        unseen: Sequence[str],
     ) -> None:
         self._parts = sorted(parts, key=lambda part: -part.cost)
         self._figure, self.accuracy, self.anchored = figure, accuracy, anchored
-        self._validated_on, self._untried = f"{len(held):,} validation {held._noun}s", untried
+        self._validated_on = counted(len(held), f"validation {held._noun}")
+        self._untried, self._unseen = untried, unseen
 
     def __len__(self) -> int:
         return len(self._parts)
@@ -103,6 +128,9 @@ class Sweep(Sequence[SweptRegion]):
         lines = [f"{name[0].upper()}{name[1:]} {whole}", ""]
         lines += aligned(["pairs given up", "edges", name, f"cost{unit}"], rows)
         lines += ["", "± is one standard error. A cost within two of them may be chance."]
+        if self._unseen:
+            which = some(one_line(each, 50) for each in self._unseen)
+            lines.append(f"The cost says little where no validation graph has an edge: {which}.")
         if self._untried:
             lines.append(f"Regions with fewer edges, not tried: {self._untried:,}. Raise trials.")
         if self.anchored:
@@ -128,16 +156,57 @@ def sweep(
     fine_tune: int | bool = False,
     task: str | Task | None = None,
 ) -> Sweep:
-    """Rank regions by the accuracy that is lost when their pairs are erased, the dearest first.
+    """Find the fragile part: erase regions one at a time, and rank them by what that costs.
 
-    No flip in an erased region can change an answer, so a cheap one is safe for little, and a dear
-    one is where the answers depend on the edges. Keep the test graphs out of `graphs`.
+    No flip in an erased region can change an answer. So the cheapest regions can be made safe for
+    next to nothing, and the dearest are where the answers depend on the edges. No extra is needed.
 
-    With `by="label"` there is a region for each pair of node labels. With another node attribute
-    there is one for each value, of the pairs that touch a node with it. The `trials` regions with
-    most edges are tried. `model`, `validation`, `fine_tune` and `task` are as for `tune`: an
-    untrained built-in is trained anew without each region, and any other model is used as it is.
-    Values are judged by their error, scores by their AUC, and several targets by their mean.
+    An untrained built-in is trained anew without each region, so the cost is that of a model that
+    makes up for the loss as well as it can. Two regions that tell the same are then each cheap,
+    and may be dear together. Any other model is used as it is.
+
+    Values are judged by their mean absolute error, scores by their AUC, and several targets by the
+    mean of that figure.
+
+    ```python
+    from graphcert import Graph, models, sweep
+
+    # The class is whether the two nodes with the label 1 are joined.
+    graphs = [
+        Graph(3, [(0, 1), (1, 2)][: 1 + i % 2], node_labels=[0, 1, 1], y=i % 2) for i in range(16)
+    ]
+    ranked = sweep(graphs, models.VertexHistogram())
+    print(ranked)
+    cheapest = ranked[-1].noise
+    ```
+
+    The command is `graphcert tune DATA --sweep BY`. With `--out DIR` it writes the table to
+    `sweep.txt`, and a noise file for each region.
+
+    Args:
+        graphs: Labelled training graphs. Keep the test graphs out.
+        model: As for [`tune`][graphcert.tune]. By default `models.WL()`.
+        by: With `"label"` there is a region for each pair of node labels, which is ordered in
+            directed graphs. With the name of another node attribute there is one for each value:
+            the pairs that touch a node with that value. Edge data, such as a bond's type, cannot
+            be swept, since a pair without an edge has none.
+        validation: The share of `graphs` on which the cost is measured, or other graphs. A model
+            that is used as it is needs no training, so with a share all of `graphs` are used.
+        trials: How many regions are tried, those with the most edges first.
+        seed: For the split, the training and the votes. `None` draws a new one.
+        workers: As for `Smoothed.certify`.
+        device: As for `Smoothed.certify`. A network is also trained there.
+        progress: As for `Smoothed.certify`.
+        fine_tune: As for `tune`: fine-tune a copy of a PyTorch module without each region.
+        task: As for `tune`.
+
+    Returns:
+        The regions that were tried, the dearest first.
+
+    Raises:
+        GraphCertError: If some nodes lack the attribute, if it holds real values (cut them into a
+            few ranges first), or if no edge has nodes with a known value. If a graph has no label,
+            or `fine_tune` is given for a model that is no PyTorch module.
     """
     if not isinstance(by, str):
         raise GraphCertError(f'by names a node attribute, such as "label"; got {by!r}.')
@@ -159,7 +228,7 @@ def sweep(
         each = np.mean([_by_graph(figure, run) for run in runs], axis=0)
         return figure, each, any(run.anchored for run in runs)
 
-    parts = []
+    parts, unseen, ours = [], [], [OTHER]
     with (
         warnings.catch_warnings(record=True) as caught,
         repeated(
@@ -176,11 +245,25 @@ def sweep(
             lost, anchored = own - whole if figure == ERROR else whole - own, anchored or anchors
             error = lost.std(ddof=1) / math.sqrt(len(lost)) if len(lost) > 1 else math.nan
             figures = map(float, (own.mean(), lost.mean(), error))
+            ours.append(candidate.region.name)
+            erased, other, _ = coverage(noise, [noise._threat.sizes(g) for g in held._whole])
+            unseen += [] if erased.edges else [candidate.description]
+            if not (other.pairs or _leaves_pairs(noise, train)):
+                noise = Noise([candidate.region])
             parts.append(SweptRegion(candidate.description, noise, candidate.edge_share, *figures))
         advance(1)
     for message in dict.fromkeys(str(w.message) for w in caught if w.category is GraphCertWarning):
-        warn(message)
-    return Sweep(parts, figure, float(whole.mean()), anchored, held, len(found) - len(parts))
+        # The user wrote none of these regions, and so cannot mend one that is empty.
+        if not any(f"region {name!r}" in message for name in ours):
+            warn(message)
+    untried = len(found) - len(parts)
+    return Sweep(parts, figure, float(whole.mean()), anchored, held, untried, unseen)
+
+
+def _leaves_pairs(noise: Noise, graphs: Dataset) -> bool:
+    """Whether the first region leaves any to the second."""
+    whole = graphs._whole if graphs else []
+    return any(coverage(noise, [noise._threat.sizes(graph)])[1].pairs for graph in whole)
 
 
 def _by_graph(figure: Figure, run: Run) -> Array:
