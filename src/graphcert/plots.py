@@ -120,7 +120,8 @@ def compare(
         runs: A dict from names to runs, such as the runs of several targets. The runs of a list
             are named after their folders or their settings.
         key: The key on which the attacker spends all steps, such as `"delete"`, `"edits"` or the
-            name of a region. By default flips anywhere.
+            name of a region. By default flips anywhere, of which a run on edits of molecules
+            knows nothing.
         ax: The Matplotlib axes to draw on. By default those of a new pyplot figure.
 
     Returns:

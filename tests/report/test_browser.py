@@ -201,7 +201,7 @@ def test_values_show_their_error_their_plots_and_each_interval(show):
     )
     assert 0 <= float(error) - error_by_hand(2) < 0.001
     assert ">true value<" in drawing(page, "Intervals against the truth")
-    assert ">floor: 2.5<" in drawing(page, "Certified error by budget")
+    assert ">floor: 2.500<" in drawing(page, "Certified error by budget")
     assert page.locator("img").evaluate_all("all => all.map(i => i.naturalWidth > 0)") == [True] * 2
     size = len(graphs()[1].edges)
     assert (rows(page)[1][1], rows(page)[1][-1]) == (MARKUP, f"{size - 2}.000 to {size}.000")

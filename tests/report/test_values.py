@@ -179,6 +179,8 @@ def test_the_curve_of_values_is_their_error_with_the_floor(ax):
     assert curve.get_xdata().tolist() == [0, 1, 2]
     assert curve.get_ydata() == pytest.approx([error_by_hand(n) for n in range(3)])
     assert list(floor.get_ydata()) == [2.5, 2.5]
+    assert all(0 <= float(text.get_text()) - text.xy[1] < 0.001 for text in ax.texts)
+    assert len(ax.texts) == 3
     assert ax.get_ylabel() == "certified error (lower is better)"
 
 

@@ -13,8 +13,9 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from graphcert._report import curves, style
 from graphcert._report.budgets import climb
-from graphcert._report.curves import LONGEST_LINEAR, Floor, Series, flips_axis
-from graphcert._report.grids import UNBOUNDED, flips_text
+from graphcert._report.curves import LONGEST_LINEAR, Floor, Series
+from graphcert._report.curves import flips_axis as flips_axis
+from graphcert._report.grids import DOWN, UNBOUNDED, UP, flips_text, real
 from graphcert._report.notes import BASELINES, UNASKED
 from graphcert._results.figures import ACCURACY, Figure, Spread
 from graphcert._results.floor import edge_blind_at
@@ -144,7 +145,7 @@ def accuracy_curves(
     else:
         each = zip(lines, baselines, strict=True)
         floors = _distinct([(f"of {c.name}", c.floor(own, keys[0], radii)) for c, own in each])
-    curves.draw(ax, [line.series(end) for line in lines], floors, percent)
+    curves.draw(ax, [line.series(end) for line in lines], floors, percent, percent)
     share_axis(ax)
     style.label_axes(ax, x, measure(labelled, noun))
     partial = any(line.partial for line in lines)
@@ -313,16 +314,13 @@ def figure_curves(
 
     floors = _distinct([(f"of {line.name}", floor(line)) for line in lines])
     series = [Series(line.name, line.radii, line.values) for line in lines]
-    curves.draw(ax, series, floors, lambda value: _rounded(value, figure))
+    towards = DOWN if figure.higher_is_better else UP
+    curves.draw(ax, series, floors, lambda value: real(value, towards), real)
     ax.set_ylim(0, 1.08 if figure.higher_is_better else ax.get_ylim()[1] * 1.1)
     ax.grid(axis="y", color=style.FAINT)
     ax.set_axisbelow(True)
     style.label_axes(ax, x, figure.name + ("" if figure.higher_is_better else " (lower is better)"))
     style.mark(ax, anchored)
-
-
-def _rounded(value: float, figure: Figure) -> str:
-    return f"{value:.3f}" if figure.higher_is_better else f"{value:.4g}"
 
 
 def under_attack(
@@ -349,7 +347,7 @@ def under_attack(
     if known := {radius: floor for radius, floor in floors.items() if floor is not None}:
         floor = Floor("floor", np.array(list(known)), np.array(list(known.values())))
         entries += curves.floor_lines(ax, [floor], percent)
-    flips_axis(ax, max(floors))
+    curves.flips_axis(ax, max(floors))
     share_axis(ax)
     style.label_axes(ax, x, "accuracy")
     style.legend(ax, entries)

@@ -23,6 +23,8 @@ _GROUP_WIDTH = 0.66
 _DASHES = ((0, (4, 2)), (0, (4, 2, 1, 2)), (0, (1, 2)), (0, (8, 2)))
 
 Entries = list[tuple[Artist, str]]
+# Gives a figure as text.
+Spell = Callable[[float], str]
 
 
 class Series(NamedTuple):
@@ -46,14 +48,14 @@ class Floor(NamedTuple):
 
 
 def draw(
-    ax: Axes, series: Sequence[Series], floors: Sequence[Floor], spell: Callable[[float], str]
+    ax: Axes, series: Sequence[Series], floors: Sequence[Floor], spell: Spell, spell_floor: Spell
 ) -> None:
-    """With the axis of budgets and the legend. `spell` gives a figure as text."""
+    """With the axis of budgets and the legend."""
     end = max(1, *(each.radii[-1] for each in series))
     if end == 1:
-        entries = _bars(ax, series, spell) + _floor_marks(ax, floors, len(series), spell)
+        entries = _bars(ax, series, spell) + _floor_marks(ax, floors, len(series), spell_floor)
     else:
-        entries = _curves(ax, series, end) + floor_lines(ax, floors, spell)
+        entries = _curves(ax, series, end) + floor_lines(ax, floors, spell_floor)
         flips_axis(ax, end)
         if len(series) == 1 and end < _MOST_NUMBERED:
             _number(ax, series[0], floors, spell)
@@ -77,7 +79,7 @@ def flips_axis(ax: Axes, end: float) -> None:
     ax.xaxis.set_major_formatter(FuncFormatter(lambda flips, _: f"{flips:,.0f}"))
 
 
-def floor_lines(ax: Axes, floors: Sequence[Floor], spell: Callable[[float], str]) -> Entries:
+def floor_lines(ax: Axes, floors: Sequence[Floor], spell: Spell) -> Entries:
     """A rule for a floor that no budget moves, and else a line through its figures."""
     entries: Entries = []
     for i, floor in enumerate(floors):
@@ -95,7 +97,7 @@ def _floor_look(floor: Floor, place: int) -> dict[str, Any]:
     return {"color": colour, "ls": _DASHES[place % len(_DASHES)], "lw": 1.3, "zorder": 1.8}
 
 
-def _floor_name(floor: Floor, spell: Callable[[float], str]) -> str:
+def _floor_name(floor: Floor, spell: Spell) -> str:
     is_level = (floor.values == floor.values[0]).all()
     return f"{floor.name}: {spell(floor.values[0])}" if is_level else floor.name
 
@@ -107,9 +109,7 @@ def _corners(radii: Array, values: Array) -> tuple[Array, Array]:
     return np.insert(radii, gaps, radii[gaps - 1] + 1), np.insert(values, gaps, values[gaps])
 
 
-def _number(
-    ax: Axes, series: Series, floors: Sequence[Floor], spell: Callable[[float], str]
-) -> None:
+def _number(ax: Axes, series: Series, floors: Sequence[Floor], spell: Spell) -> None:
     """Above each point, or below it where a floor is in the way."""
     for radius, value in zip(series.radii, series.values, strict=True):
         near = (np.interp(radius, floor.radii, floor.values) for floor in floors)
@@ -170,7 +170,7 @@ def _bar_width(count: int) -> float:
     return _GROUP_WIDTH / max(count, 1.6)
 
 
-def _bars(ax: Axes, series: Sequence[Series], spell: Callable[[float], str]) -> Entries:
+def _bars(ax: Axes, series: Sequence[Series], spell: Spell) -> Entries:
     entries: Entries = []
     count = len(series)
     for i, (each, place) in enumerate(zip(series, _places(count), strict=True)):
@@ -190,9 +190,7 @@ def _bars(ax: Axes, series: Sequence[Series], spell: Callable[[float], str]) -> 
     return entries
 
 
-def _floor_marks(
-    ax: Axes, floors: Sequence[Floor], bars: int, spell: Callable[[float], str]
-) -> Entries:
+def _floor_marks(ax: Axes, floors: Sequence[Floor], bars: int, spell: Spell) -> Entries:
     """A dash across each group of bars, or across the one bar that the floor belongs to."""
     entries: Entries = []
     for i, floor in enumerate(floors):

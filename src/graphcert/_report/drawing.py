@@ -86,10 +86,15 @@ def draw(
     entries: list[tuple[Artist, str]] = []
 
     def patches(pairs: Array, look: dict[str, Any], bend: float = 0) -> None:
-        ends = {"shrinkA": area**0.5 / 2, "shrinkB": area**0.5 / 2, "mutation_scale": 9}
-        shape = {"arrowstyle": "-|>" if arrows else "-", "connectionstyle": f"arc3,rad={bend}"}
+        ends: dict[str, Any] = {
+            "shrinkA": area**0.5 / 2,
+            "shrinkB": area**0.5 / 2,
+            "mutation_scale": 9,
+        }
+        look = {**look, "arrowstyle": "-|>" if arrows else "-"}
+        look["connectionstyle"] = f"arc3,rad={bend}"
         for start, end in xy[slot[pairs]]:
-            ax.add_patch(FancyArrowPatch(start, end, zorder=1, **ends, **shape, **look))
+            ax.add_patch(FancyArrowPatch(start, end, zorder=1, **ends, **look))
 
     weights = [graph.num_nodes, 1]
     stays = ~np.isin(edges @ weights, (gone if graph.directed else np.sort(gone)) @ weights)

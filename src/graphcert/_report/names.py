@@ -62,13 +62,13 @@ class Names(Artist):
         ax.add_artist(self)
 
     def draw(self, renderer: RendererBase) -> None:
-        point, to_pixels = renderer.points_to_pixels(1), self._ax.transData
+        point, to_pixels = float(np.asarray(renderer.points_to_pixels(1))), self._ax.transData
         discs = to_pixels.transform(self._marks), np.outer(self._radii * point, [0.85, 0.85])
         taken, leaders = (np.empty((0, 2)), np.empty((0, 2))), []
         low, high = self._ax.bbox.get_points()
         for name, text in zip(self._names, self._texts, strict=True):
             text.set(visible=True)
-            half = text.get_window_extent(renderer).size / 2 + point * bool(name.radius)
+            half = np.array(text.get_window_extent(renderer).size) / 2 + point * bool(name.radius)
             node, places = to_pixels.transform(name.at), _offsets(name, half / point)
             middles = node + places * point
             is_free = ~_overlaps(middles, half, *taken).any(axis=1)
