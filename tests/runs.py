@@ -7,6 +7,8 @@ import pytest
 
 from graphcert import Noise, Smoothed
 from graphcert._report import derived
+from graphcert._report.summary import Summary
+from graphcert._results.evaluation import Evaluation
 from tests.builders import random_graph
 
 NOISE = Noise.uniform(add=0.05, delete=0.3)
@@ -32,6 +34,17 @@ def certify(out=None, *, model=is_dense, noise=NOISE, graphs=None, deterministic
 
 def tallies(run):
     return [(dict(c._proof.evidence.pilot), c.votes, c.p_lower, c.p_upper) for c in run]
+
+
+def flat(shown):
+    """What `print` shows of it, wherever its lines break."""
+    return " ".join(str(shown).split())
+
+
+def in_full(run):
+    """What a command prints of a run or an evaluation, as one line."""
+    summary = Summary(run if isinstance(run, Evaluation) else Evaluation([run]))
+    return flat(" ".join([summary.text(), *summary.cautions]))
 
 
 def lines(folder):

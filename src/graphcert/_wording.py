@@ -1,6 +1,6 @@
 """How messages spell options, lists, values and places in files."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from graphcert._errors import GraphCertError
 
@@ -24,6 +24,11 @@ def some(items: Iterable[object], most: int = 8) -> str:
     return ", ".join(names[:most]) + more
 
 
+def listed(parts: Sequence[str]) -> str:
+    """As in "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
 def quoted(text: object) -> str:
     shown = repr(text)
     return shown if len(shown) <= 60 else f"{shown[:56]}..."
@@ -34,4 +39,5 @@ def refusal(where: object, line: int | None, cause: str) -> GraphCertError:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+    ending = "" if count == 1 else "es" if noun.endswith("s") else "s"
+    return f"{count:,} {noun}{ending}"

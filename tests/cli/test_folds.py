@@ -210,7 +210,7 @@ def test_split_takes_the_files_own(cli, tmp_path):
 
 def test_a_run_resumes_only_as_balanced_as_it_began(cli, data, tmp_path):
     command = ("certify", *data, "--samples=10", "--out", tmp_path / "out")
-    assert "balanced  share of graphs" in cli(*command, "--balanced").out
+    assert "balanced  floor  share of graphs" in cli(*command, "--balanced").out
     assert "trained with balanced=" in cli(*command).err
     assert cli(*command, "--balanced").status == 0
 

@@ -26,6 +26,7 @@ from graphcert._results.evaluation import Evaluation
 from graphcert._results.floor import with_baselines
 from graphcert.models._floor.edge_blind import constant
 from tests.builders import random_graph, sparse_or_dense
+from tests.runs import flat, in_full
 
 GRAPHS = [random_graph(4, 0.5, seed=i, y=i % 2) for i in range(4)]
 CORE = pairs.listed([(0, 1)])
@@ -68,8 +69,11 @@ def test_the_floor_is_named_once_and_is_never_below_itself(folds, tmp_path):
     again = Evaluation(done.runs)
     again.report(page := tmp_path / "page.html")
     summary = Summary(again)
-    for text in (str(again), summary.text(with_cautions=True), page.read_text()):
-        assert text.count("is the floor") == 1
+    for text, times in ((flat(again), 0), (in_full(again), 1), (page.read_text(), 1)):
+        assert (text.count("this model ignores the edges"), text.count("is the floor")) == (
+            1,
+            times,
+        )
         assert "below the floor" not in text
     found = document(summary)
     assert found["is_floor"]
@@ -84,7 +88,7 @@ def test_an_edge_blind_model_that_an_attack_moves_is_still_below_the_floor():
     classifier = Verified(models.EdgeBlind().fit(graphs), [NodeRegion("nodes", labels=[0, 1, 2])])
     run = classifier.certify(graphs[:2], budget={"nodes.label": 1}, baselines=graphs, workers=1)
     assert "below the floor" in str(run)
-    assert "is the floor" not in str(run)
+    assert "is the floor" not in in_full(run)
 
 
 def test_a_name_does_not_make_a_model_the_floor(tmp_path, monkeypatch):

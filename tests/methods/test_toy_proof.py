@@ -27,6 +27,7 @@ from graphcert._tasks.task import Task
 from graphcert._threats.support import Change
 from graphcert._threats.threat import Capacity, Component, Threat
 from graphcert.models._model import Function
+from tests.runs import in_full
 
 
 class CutNodes(Component):
@@ -163,9 +164,9 @@ def test_it_resumes_and_refuses_another_run(tmp_path):
 def test_it_has_the_table_the_report_and_the_plots(tmp_path):
     train = [graph.replace(y=i % 2) for i, graph in enumerate([*CLIQUES] * 2)]
     run, _ = certify(baselines=train)
-    table = " ".join(str(run).split())
+    table = in_full(run)
     assert "uncut accuracy 1.000" in table
-    assert "certified accuracy at nodes=2 0.667" in table
+    assert "certified accuracy at any=2 0.667" in table
     assert "edge-blind model (any budget)" in table
     guarantee = "With certainty, the uncut classifier keeps its answer under cuts within"
     assert guarantee in table

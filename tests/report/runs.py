@@ -6,7 +6,10 @@ import numpy as np
 
 from graphcert import Certificate, Graph, Noise, Region, Run, Smoothed, attack, load_run, pairs
 from graphcert._report import page as pages
+from graphcert._report.section import Section
+from graphcert._report.summary import Summary
 from graphcert._report.tables import entries
+from graphcert._results.evaluation import Evaluation
 from graphcert._results.settings import Settings
 from tests.builders import random_graph
 
@@ -39,6 +42,10 @@ NOISES = {
 def page(runs):
     """The report of whatever `table` takes."""
     return pages.page(dict(entries(runs)))
+
+
+def section_of(run, **options):
+    return Section(Summary(Evaluation([run])), **options)
 
 
 @cache

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from graphcert import Graph, NodeRegion, Region, Verified, models, plots
 from graphcert._report import section
-from tests.report.runs import voted
+from tests.report.runs import section_of, voted
 from tests.skewed import small_forests  # noqa: F401
 
 # One node's label tells the class, so one swap defeats the edge-blind model.
@@ -58,6 +58,6 @@ def test_plots_show_the_attacked_floor(run):
 def test_so_does_the_report(run, monkeypatch):
     drawn = []
     monkeypatch.setattr(section, "figure", drawn.append)
-    section.Section(run).plots()
+    section_of(run).plots()
     drawn[0](ax := Figure().subplots())
     assert [1, run.baselines["majority"]] in floors(ax)

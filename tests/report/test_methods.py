@@ -10,11 +10,11 @@ import pytest
 from matplotlib.figure import Figure
 
 from graphcert import Noise, Partitioned, Region, Run, Smoothed, Verified, models, pairs, plots
-from graphcert._report.section import Section
 from graphcert._report.summary import Summary
 from graphcert._results.evaluation import Evaluation
 from tests.fixtures.write_v2 import graphs
-from tests.report.runs import MARKUP, page
+from tests.report.runs import MARKUP, page, section_of
+from tests.runs import in_full
 
 TRAIN, TEST = graphs(40, 0), graphs(16, 20)
 REGIONS = Noise([Region("core", pairs.within(label=0), delete=0.5), Region("other")])
@@ -43,8 +43,8 @@ def prose(html):
 def test_the_table_stops_at_the_budget_that_was_asked():
     run = verified(2)
     assert re.findall(r"accuracy at (\S+)", str(run)) == ["any=1", "any=2"]
-    assert re.search(r"at any=3 +not verified\n", Summary(Evaluation([run]), [3]).text())
-    assert "Counterexamples (3 of" in str(run)
+    assert re.search(r"at any=3 +not verified +[\d.]+\n", Summary(Evaluation([run]), [3]).text())
+    assert "Counterexamples (3 of" in in_full(run)
 
 
 @pytest.mark.slow
@@ -61,7 +61,7 @@ def test_the_table_stops_at_the_budget_that_was_asked():
 )
 def test_the_page_offers_only_budgets_that_were_decided(budget):
     run = verified(budget, REGIONS, TEST[:8:2] if budget == {"delete": math.inf} else TEST)
-    for table in Section(run).tables:
+    for table in section_of(run).tables:
         for cell in product(*(range(len(levels)) for levels in table.levels)):
             at = {key: lv[i] for key, lv, i in zip(table.keys, table.levels, cell, strict=True)}
             assert table.counts[cell] / len(run) == run.certified_accuracy(at)
@@ -92,7 +92,8 @@ def test_a_radius_is_exact_only_beside_a_counterexample(tmp_path):
     assert frame["radius"].tolist() == [min(2, radius) for radius in true]
     assert frame["radius_exact"].tolist() == [radius < 2 for radius in true]
     assert (
-        Section(run).data()["columns"][-1]["atLeast"] == np.flatnonzero(np.array(true) > 1).tolist()
+        section_of(run).data()["columns"][-1]["atLeast"]
+        == np.flatnonzero(np.array(true) > 1).tolist()
     )
     assert ["≥" in c._repr_html_() for c in run] == [radius > 1 for radius in true]
     run.save(tmp_path)
@@ -106,8 +107,8 @@ def test_a_radius_is_exact_only_beside_a_counterexample(tmp_path):
 def test_no_view_speaks_of_smoothing(make):
     run = make()
     for text in (str(run), *map(prose, (page([run]), run._repr_html_(), run[0]._repr_html_()))):
-        assert "no alpha" in text
-        assert not re.search("noise|smooth|p_lower|probability", text, re.I)
+        assert "With certainty" in text
+        assert not re.search("noise|smooth|p_lower|probability|alpha|chance", text, re.I)
         assert run[0].method == "partition" or "vote" not in text.lower()
 
 

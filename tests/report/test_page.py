@@ -8,12 +8,10 @@ import pytest
 
 from graphcert import Certificate, GraphCertError, GraphCertWarning, Noise, Run, Smoothed
 from graphcert._report import charts
-from graphcert._report.notebook import run_html
-from graphcert._report.section import Section
 from graphcert._results.storage.manifests import ATTACKS
 from graphcert._text import percent
 from tests.builders import random_graph, sparse_or_dense
-from tests.report.runs import MARKUP, NOISES, attacked, bounded, page, voted
+from tests.report.runs import MARKUP, NOISES, attacked, bounded, page, section_of, voted
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error::graphcert.GraphCertWarning")]
 
@@ -66,13 +64,13 @@ def test_runs_of_every_shape_get_a_page(make, expected):
 
 def test_a_run_no_better_than_edge_blind_is_flagged():
     run = voted()
-    assert "no better than" not in words(run_html(run))
+    assert "no better than" not in words(run._repr_html_())
     weak = Run(run, settings=replace(run.settings, baselines={"edge_blind": 0.9}))
-    assert "no better than" in words(run_html(weak))
+    assert "no better than" in words(weak._repr_html_())
 
 
 def test_without_time_the_page_says_what_it_left_open():
-    section = Section(voted(), seconds=0)
+    section = section_of(voted(), seconds=0)
     assert any("lower bounds" in caution for caution in section.cautions())
     data = json.loads(json.dumps(section.data()))
     assert [budget["levels"] for budget in data["budgets"]] == [[[0]]]
@@ -99,7 +97,7 @@ def test_attacks_show_as_a_bracket_and_broken_certificates_as_an_alarm(tmp_path,
 
     findings = tmp_path / ATTACKS
     findings.write_text("broken\n" + findings.read_text())
-    assert "findings of attacks are left out" in words(run_html(run))
+    assert "findings of attacks are left out" in words(run._repr_html_())
 
 
 def test_notebook_views_are_escaped_and_say_when_anchored():
@@ -109,8 +107,10 @@ def test_notebook_views_are_escaped_and_say_when_anchored():
     assert f"Certificate of {MARKUP}, anchored" in words(shown)
     assert f"flips anywhere {run[8].radius():.0f} " in words(run[8]._repr_html_())
     assert "Prediction abstains" in words(run[7]._repr_html_())
-    assert "24 graphs, anchored" in words(run_html(run))
-    assert "0 graphs" in words(run_html(Run([])))
+    assert re.match(
+        r"\d+% of these 24 graphs .*? The proofs are anchored", words(run._repr_html_())
+    )
+    assert "0 graphs" in words(Run([])._repr_html_())
 
 
 def test_a_place_that_cannot_be_written_is_named(tmp_path):
@@ -128,7 +128,10 @@ def test_report_command_writes_one_run_or_compares_several(cli, tmp_path, monkey
     stored.unlink()
     assert cli("report", "first").status == 0
     assert stored.read_text("utf-8") == before
-    assert cli("report", "first", "second").out == "Report: comparison.html\n"
+    first, second, last = cli("report", "first", "second").out.split("\n\n")
+    assert re.match(r"first: \d+% of these 6 graphs", first)
+    assert re.match(r"second: \d+% of these 3 graphs", second)
+    assert last == "Report: comparison.html\n"
     assert re.search(
         "first .* second .* The runs compared",
         words((tmp_path / "comparison.html").read_text("utf-8")),
@@ -148,6 +151,7 @@ def test_the_demo_certifies_the_papers_headline_and_replaces_an_earlier_report(
     report.write_text("earlier")
     status, out, _ = cli("demo")
     assert status == 0
+    assert out.startswith("100% of these 100 graphs are proven to keep their correct class if")
     assert re.search(r"\(motif 1, random 45\) +100% +0%, below the floor", out)
     assert re.search(r"^defend +100%", out, re.MULTILINE)
     assert "1 flip in motif and any number of flips in random 100%" in words(

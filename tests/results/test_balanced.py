@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 
 import pytest
 from sklearn.metrics import balanced_accuracy_score, recall_score
@@ -9,7 +10,7 @@ from sklearn.metrics import balanced_accuracy_score, recall_score
 from graphcert import Graph, GraphCertError, NodeRegion, Run, Verified, load_run, models
 from tests.builders import communities
 from tests.report.runs import voted
-from tests.runs import certify, edit_header
+from tests.runs import certify, edit_header, in_full
 from tests.skewed import skewed, small_forests  # noqa: F401
 
 pytestmark = pytest.mark.filterwarnings("ignore:The model never reacted")
@@ -67,12 +68,13 @@ def test_the_balanced_floor_is_stored_and_no_edge_blind_model_beats_it(tmp_path)
 
 def test_the_table_leads_with_the_balanced_figure_past_80_percent():
     def shown(graphs):
-        return str(certify(model=always_common, graphs=graphs, baselines=skewed(60)))
+        return in_full(certify(model=always_common, graphs=graphs, baselines=skewed(60)))
 
-    rows = [line.split() for line in shown(skewed(20)).splitlines()]
-    assert ["balanced", "share", "of", "graphs"] in rows
-    assert ["smoothed", "accuracy", "0.500", "0.900"] in rows
-    assert ["majority", "class", "(any", "budget)", "0.500", "0.900"] in rows
+    text = shown(skewed(20))
+    assert text.startswith("On average over the classes, 50% of these 20 graphs")
+    assert " balanced floor share of graphs floor " in text
+    assert re.search(r" smoothed accuracy 0\.500 [\d.]+ 0\.900 ", text)
+    assert " majority class (any budget) 0.500 0.900 " in text
     assert "balanced" not in shown(skewed(20, one_in=5))
 
 

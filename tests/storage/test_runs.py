@@ -14,6 +14,7 @@ from tests.runs import (
     contents,
     edit_header,
     growing,
+    in_full,
     is_dense,
     lines,
     no_report,  # noqa: F401
@@ -206,7 +207,7 @@ def test_names_stay_text_in_a_spreadsheet(tmp_path):
 
 def test_a_run_prints_its_figures_and_guarantee():
     run = certify()
-    text = str(Run(run, settings=replace(run.settings, data="a\x1b[2J\nb")))
+    text = in_full(Run(run, settings=replace(run.settings, data="a\x1b[2J\nb")))
     assert "8 graphs of a\\x1b[2J\\nb" in text
     for words in (f"{run.certified_accuracy(1):.3f}", "at any=1", "at least 0.99", "seed 1"):
         assert words in text

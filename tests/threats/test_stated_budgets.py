@@ -33,7 +33,7 @@ from graphcert import (
 from graphcert._threats.budget import format_budget, parse_budget
 from tests.builders import all_pairs, communities, random_graph, sparse_or_dense, write_tu
 from tests.methods.brute import affordable, erratic, keys_that_pay, patternless, regions, tiny_graph
-from tests.runs import lines, write_lines
+from tests.runs import in_full, lines, write_lines
 
 pytestmark = pytest.mark.filterwarnings("ignore:The model (never reacted|predicts)")
 
@@ -185,7 +185,7 @@ def test_a_proof_under_limits_answers_no_looser_budget(tmp_path):
         with pytest.raises(GraphCertError, match="knows nothing of"):
             run.certified_accuracy(looser)
     assert "certified accuracy at delete=2,delete/node=1" in str(run)
-    assert "more flips at one node than delete/node=1" in str(run)
+    assert "more flips at one node than delete/node=1" in in_full(run)
     assert run.to_frame()["radius_in_budget"][0] == 3
     page = (out / "report.html").read_text()
     assert "3 deleted edges, with at most 1 deleted edge at each node" in page

@@ -16,11 +16,12 @@ from graphcert._cli.exits import ending_if_interrupted
 from graphcert._cli.folder import claimed, files_in_the_way, remove, resumable
 from graphcert._cli.method import read_edge_values, read_regions
 from graphcert._cli.model import find_model, is_reference
-from graphcert._cli.output import note, say
+from graphcert._cli.output import note
 from graphcert._errors import GraphCertError, optional_seconds
 from graphcert._estimates import Pace
 from graphcert._files import write_atomically
 from graphcert._progress import progress_bar
+from graphcert._wording import counted
 
 if TYPE_CHECKING:
     from graphcert import Defence, Run
@@ -170,15 +171,21 @@ def defend(
                 out=folder,
             )
 
-    def show(done: "Evaluation", within: Callable[[dict[str, Any]], dict[str, Any]]) -> None:
+    def show(
+        done: "Evaluation", account: str, within: Callable[[dict[str, Any]], dict[str, Any]]
+    ) -> None:
         each = [(problems[k], defences[k], pair.test) for k, pair in enumerate(pairs)]
         gain = gain_on_test(each, done)
         common = {"budget": format_budget(budgets[0]), "gain": gain and gain._asdict()}
         print_evaluation(
-            done, budgets, balanced=is_balanced, json=json, within=lambda d: common | within(d)
+            done,
+            budgets,
+            balanced=is_balanced,
+            json=json,
+            within=lambda test: common | within(test),
+            account=account,
+            remarks=[gain.sentence(asked.noun)] if gain else [],
         )
-        if gain and not json:
-            say(gain.sentence(asked.noun))
 
     budgets = [problems[0].budget]
     if folds:
@@ -186,11 +193,9 @@ def defend(
         with resumable(out):
             done = in_folds(certified, pairs, how, seed, out, budgets, fixed)
         accounts = [_account(defences[number]) for number in sorted(defences)]
-        if not json:
-            for number, account in enumerate(accounts, 1):
-                say(f"Fold {number}: {account['conclusion']}")
-            say(f"\nOn each fold's test {asked.noun}s, which had no part in its choice:")
-        show(done, {"defences": accounts}.__or__)
+        lines = [f"Fold {k}: {account['conclusion']}" for k, account in enumerate(accounts, 1)]
+        lines.append(f"\nOn each fold's test {asked.noun}s, which had no part in its choice:")
+        show(done, "\n".join(lines), {"defences": accounts}.__or__)
         return
 
     digests = [data_fingerprint(part) for part in pairs[0] if part]
@@ -204,12 +209,9 @@ def defend(
         manifest.begin(out)
         _stored(defence, out, fine_tune)
     defences[0] = defence
-    if not json:
-        say(str(defence))
     with resumable(out):
         done = in_folds(certified, pairs, how, seed, out, budgets)
-    if not json:
-        say(f"\nOn the held-out {asked.noun}s, which had no part in the choice:")
+    told = f"{defence}\n\nOn the held-out {asked.noun}s, which had no part in the choice:"
     saved = out / MODEL if (out / MODEL).exists() else None
     about = {
         **_account(defence),
@@ -217,7 +219,7 @@ def defend(
         "folder": str(out),
         "classifier": saved and str(saved),
     }
-    show(done, lambda test: {**about, "test": test})
+    show(done, told, lambda test: {**about, "test": test})
     is_own = not is_built_in(defence.classifier.model)
     if saved:
         note(f"Classifier: {saved}" + (f", with --code {code or model}" if is_own else ""))
@@ -263,7 +265,7 @@ def _kept(folder: Path, code: "ModelLike | None") -> "Defence | None":
 
 
 def _chosen(problem: "Problem", pair: "Pair", seed: int, seconds: float) -> "Defence":
-    sizes = f"{len(pair.train or ()):,} {pair.test._noun}s; {len(pair.test):,} are held out"
+    sizes = f"{counted(len(pair.train or ()), pair.test._noun)}; {len(pair.test):,} are held out"
     note(f"Choosing on {sizes}. Seed {seed}.")
     # A candidate that Ctrl-C made fail must not decide the choice.
     with ending_if_interrupted():

@@ -1,7 +1,8 @@
 """graphcert report"""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Option
 
@@ -12,6 +13,9 @@ from graphcert._cli.output import note, say, write_results
 from graphcert._errors import GraphCertError
 from graphcert._files import write_atomically, writing
 from graphcert._progress import step
+
+if TYPE_CHECKING:
+    from graphcert._threats.budget import Quotas
 
 Runs = Annotated[
     list[Path], Argument(metavar="RUN...", help="Folders that --out wrote: runs, tasks or folds.")
@@ -32,7 +36,7 @@ BudgetsAs = Annotated[
     str, Option("--budgets-as", metavar="SIDE", help="The table's budgets: rows or columns.")
 ]
 
-_OF_TABLES = ("budget", "figure", "by_class", "budgets_as")
+_OF_TABLES = ("figure", "by_class", "budgets_as")
 _TABLE_SUFFIXES = (".csv", ".md", ".tex")
 
 
@@ -51,12 +55,13 @@ def report(
     from graphcert._report import tables
     from graphcert._threats.budget import parse_budget
 
+    budgets = [parse_budget(text) for text in budget] if budget else None
     if table is None:
         if given := next((name for name in _OF_TABLES if was_given(context, name)), None):
             raise GraphCertError(
                 f"--{given.replace('_', '-')} shapes a table. Give --table, or leave it out."
             )
-        _write_page(context, runs, out)
+        _write_page(context, runs, out, budgets or [])
         return
     if out is not None:
         if out.suffix.lower() not in _TABLE_SUFFIXES:
@@ -65,7 +70,6 @@ def report(
                 f"got {out}."
             )
         check_outputs(context, [out])
-    budgets = [parse_budget(text) for text in budget] if budget else None
     with step("Making the table"):
         text = tables.table(
             runs, table, budgets=budgets, figure=figure, by_class=by_class, budgets_as=budgets_as
@@ -76,18 +80,32 @@ def report(
         _write_table(text, out)
 
 
-def _write_page(context: Context, runs: list[Path], out: Path | None) -> None:
+def _write_page(
+    context: Context, runs: list[Path], out: Path | None, budgets: "Sequence[Quotas]"
+) -> None:
     from graphcert._report.page import write_report
+    from graphcert._report.summary import Summary, wrapped
     from graphcert._report.tables import entries
     from graphcert._results.storage.manifests import REPORT
+    from graphcert._threats.budget import format_budget
 
     if out and not out.is_dir() and out.suffix.lower() not in (".html", ".htm"):
         raise GraphCertError(f"--out names the page to write, such as report.html; got {out}.")
     with step("Making the report"):
         listed = entries(runs)
+        for budget in budgets:
+            if not any(evaluation._can_answer(budget) for _, evaluation in listed):
+                listed[0][1]._check_budget(budget)
+                raise GraphCertError(
+                    f"{format_budget(budget)} was not verified, so the report has nothing on it. "
+                    "Leave that --budget out, or certify with it."
+                )
+        shown = {name: Summary(each, [*filter(each._can_answer, budgets)]) for name, each in listed}
         out = out or (runs[0] if len(runs) == 1 else Path("comparison.html"))
         check_outputs(context, [out := out / REPORT if out.is_dir() else out])
-        written = write_report(dict(listed), out)
+        written = write_report(shown, out)
+    for name, summary in shown.items():
+        say("\n".join(wrapped(f"{name}: " * (len(shown) > 1) + str(summary.opening))) + "\n")
     say(f"Report: {written}")
 
 

@@ -8,7 +8,6 @@ from typer import Exit
 from graphcert._cli.output import note, print_json, say
 from graphcert._cli.require import Requirement, sentence
 from graphcert._progress import step
-from graphcert._report.budgets import default_budgets
 from graphcert._report.document import document
 from graphcert._report.summary import Summary
 from graphcert._results.evaluation import Evaluation
@@ -25,24 +24,26 @@ def print_evaluation(
     balanced: bool = False,
     json: bool = False,
     within: Callable[[dict[str, Any]], dict[str, Any]] | None = None,
+    account: str = "",
+    remarks: Sequence[str] = (),
 ) -> None:
     """The summary, the verdicts of --require, the cautions, and where it is stored.
 
     Without `budgets`, it shows the default ones and the `usual` ones. `within` puts the JSON into
-    the document of a command that says itself where its one run is. It exits with 1 if a
-    requirement is not met.
+    the document of a command that says itself where its one run is, and `account` and `remarks` are
+    what such a command adds to the text. It exits with 1 if a requirement is not met.
     """
     with step("Tallying"):
-        budgets = budgets or [*default_budgets(evaluation), *usual]
         required = [requirement.budget for requirement in requirements or () if requirement.budget]
-        summary = Summary(evaluation, [*budgets, *required], balanced=balanced)
+        extra = required if budgets else [*required, *usual]
+        summary = Summary(evaluation, budgets, extra=extra, balanced=balanced)
         verdicts = [requirement.verdict(evaluation, balanced) for requirement in requirements or ()]
     if json:
         gates = {} if requirements is None else {"requirements": verdicts}
         found = document(summary) | gates
-        print_json(within(found) if within else found)
+        print_json({"answer": found["answer"], **within(found)} if within else found)
     else:
-        say(summary.text())
+        say(summary.text(account, remarks))
     for verdict in verdicts:
         (note if json else say)(sentence(verdict, evaluation, balanced))
     for caution in summary.cautions:

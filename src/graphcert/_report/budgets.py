@@ -1,24 +1,37 @@
-"""The keys and budgets that are worth showing, where a reader names none."""
+"""The budgets to show: those that were asked, or else those that are worth it."""
 
 import math
+import shlex
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from graphcert._errors import GraphCertError
 from graphcert._results.figures import NO_ATTACK, WIDTH, Figure
 from graphcert._results.method import Method
 from graphcert._results.results import Results
 from graphcert._results.tally import Clock, Counts, OutOfTimeError, Tally
-from graphcert._threats.budget import Budget, Quotas, format_budget, limits_in, normalised, size_of
+from graphcert._threats.budget import (
+    Budget,
+    Quotas,
+    format_budget,
+    limits_in,
+    normalised,
+    parse_budget,
+    size_of,
+)
 
 if TYPE_CHECKING:
     from graphcert._results.certificate import Certificate
     from graphcert._results.evaluation import Evaluation
 
 RADII = (1, 2, 3, 5, 10, 20, 50)
-_MOST_KEYS = 6
+_MOST_KEYS, _FEWEST = 6, 4
+# Noise that only deletes makes one addition cheaper than one deletion, but not a few.
+_A_FEW = 3
 # Processor seconds for single keys, and again for mixed budgets. Most runs need far less.
 SECONDS = 2.0
 _MOST_MIXED_KEYS = 4
@@ -41,15 +54,125 @@ def default_budgets(evaluation: "Evaluation") -> list[Quotas]:
 
 
 def usual_budgets(listed: Iterable["Evaluation"]) -> list[Quotas]:
-    """No attack, then those that any of them shows by itself."""
-    return _in_order(budget for evaluation in listed for budget in default_budgets(evaluation))
+    """No attack, then those that any of them was asked about, or shows by itself."""
+    return _in_order(b for each in listed for b in (*asked_budgets(each), *default_budgets(each)))
 
 
 def _in_order(budgets: Iterable[Quotas]) -> list[Quotas]:
-    found = list(budgets)
+    return distinct([NO_ATTACK, *_by_keys(budgets)])
+
+
+def _by_keys(budgets: Iterable[Quotas]) -> list[Quotas]:
+    """Those with the same keys together, the smallest first."""
+    found = distinct(budgets)
     keys = list(dict.fromkeys(tuple(budget) for budget in found))
-    found.sort(key=lambda budget: (keys.index(tuple(budget)), size_of(budget)))
-    return distinct([NO_ATTACK, *found])
+    return sorted(found, key=lambda budget: (keys.index(tuple(budget)), size_of(budget)))
+
+
+def asked_budgets(evaluation: "Evaluation", given: Sequence[Budget] = ()) -> list[Quotas]:
+    """The attacks that a reader names now, or else that its runs were made for, as far as they can
+    answer those. The one to lead with comes first."""
+    run = evaluation.runs[0]
+    decided = [own for each in evaluation._folds if (own := each._method.budget_asked())]
+    stopped = [own for each in evaluation._folds if (own := each.settings.until)]
+    recorded = run.settings._budgets or _budgets_in(run.settings.command or "")
+    for budgets in (given, [*recorded, *decided, *stopped]):
+        known = filter(evaluation._can_answer, distinct(budgets))
+        if attacks := [budget for budget in known if run._method.threat.reached(budget)]:
+            return sorted(attacks, key=lambda budget: budget not in decided)
+    return []
+
+
+def _budgets_in(command: str) -> list[Quotas]:
+    """A stored run keeps the budgets of a proof that answers all only in its command line."""
+    found: list[Quotas] = []
+    with suppress(ValueError):  # It is anyone's text.
+        for flag, text in pairwise(shlex.split(command)):
+            if flag in ("--budget", "--require"):
+                with suppress(GraphCertError):
+                    found.append(parse_budget(text.partition(":")[0]))
+    return found
+
+
+def leading_budget(evaluation: "Evaluation", given: Sequence[Budget] = ()) -> Quotas:
+    """The one that a result opens with. It is no attack only if no other is known."""
+    if asked := asked_budgets(evaluation, given):
+        return asked[0]
+    if evaluation.runs[0]._method.budget_asked() is not None:
+        return NO_ATTACK
+    return next(filter(evaluation._can_answer, _made_for(evaluation)), NO_ATTACK)
+
+
+def _made_for(evaluation: "Evaluation") -> Iterator[Quotas]:
+    """What the noise or the regions suit, the best first: all steps in the erased regions, and
+    some under the key that is easiest to certify."""
+    run, tally = evaluation.runs[0], evaluation._tallies[0]
+    description, threat, free = run._description, tally.threat, set(tally.method.free_axes())
+
+    def axes(key: str) -> set[int]:
+        return {axis for axis in threat.reach(key) if description.largest.sizes[axis]}
+
+    def cost(key: str) -> tuple[float, float, bool]:
+        few, one = (round(description.cost(key, steps), 9) for steps in (_A_FEW, 1))
+        return few, one, not threat.changes_nodes({key: 1})
+
+    erased = [key for key in threat.default_keys if axes(key) and axes(key) <= free]
+    on_nodes = [key for key in erased if threat.changes_nodes({key: 1})]
+    if pairs := "+".join(key for key in erased if key not in on_nodes):
+        erased = ["any" if axes("any") <= free else pairs, *on_nodes]
+    endless: Quotas = dict.fromkeys(erased, math.inf)
+    costs = {key: cost(key) for key in useful_keys(run, tally) if not axes(key) <= free}
+    if hopeful := [key for key in costs if costs[key][1] < math.inf]:
+        key = min(hopeful, key=costs.__getitem__)
+        if evaluation._can_answer(one := {**endless, key: 1}) and not (
+            endless and _is_void(evaluation, one)
+        ):
+            yield {**endless, key: _without_loss(evaluation, key)}
+    yield from filter(None, [endless, {threat.main_key: 1}])
+
+
+def _without_loss(evaluation: "Evaluation", key: str) -> float:
+    """The largest round radius that certifies all that one step does."""
+    reached: float = 1
+    for radius in () if evaluation._task.has_intervals else (*RADII[1:], math.inf):
+        if not evaluation._can_answer({key: radius}):
+            break
+        counts = [t.table({key: [reached, radius]}, Clock()).counts for t in evaluation._tallies]
+        if any(before != after for before, after in counts) or not np.any(counts):
+            break
+        reached = radius
+    return reached
+
+
+def worth_showing(
+    evaluation: "Evaluation", asked: Sequence[Quotas], others: Iterable[Quotas]
+) -> tuple[list[Quotas], list[Quotas]]:
+    """Those that were asked, and the others that differ in more than the name of their key. Apart
+    from them come the others that the noise or the regions rule out."""
+    description = evaluation.runs[0]._description
+    threat, sizes = description.method.threat, description.largest.sizes
+    shown: dict[object, Quotas] = {}
+    hopeless: dict[object, Quotas] = {}
+    for budget in [*asked, *others]:
+        if len(budget) != 1 or limits_in(budget):
+            shown[format_budget(budget)] = budget
+            continue
+        ((key, quota),) = budget.items()
+        alike = quota, *(axis for axis in threat.reach(key) if sizes[axis])
+        is_open = budget in asked or alike in shown or description.cost(key, 1) < math.inf
+        (shown if is_open or not _is_void(evaluation, budget) else hopeless).setdefault(
+            alike, budget
+        )
+    return _by_keys([*asked, *shown.values()]), list(hopeless.values())
+
+
+def fewest(budgets: Sequence[Quotas], asked: Sequence[Quotas]) -> list[Quotas]:
+    """Those that were asked, and a few more: every key's first radius before any key's second."""
+    keys = [tuple(budget) for budget in budgets]
+    ranked = sorted(
+        range(len(keys)), key=lambda i: (budgets[i] not in asked, keys[:i].count(keys[i]))
+    )
+    return [budgets[i] for i in sorted(ranked[: max(_FEWEST, len(asked))])]
 
 
 def own_radii(run: Results) -> Iterator[dict[str, Any]]:

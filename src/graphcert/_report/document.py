@@ -29,14 +29,19 @@ Document = dict[str, Any]
 
 def document(summary: Summary) -> Document:
     found = _settings(summary) | _in_detail(summary) if summary.is_detailed else _of_runs(summary)
-    folds, shares = summary.evaluation._folds, filter(has_share, summary.budgets)
+    folds, shares = summary.evaluation._folds, filter(has_share, _budgets(summary))
     idle = {format_budget(budget): notes.without_flips(folds, budget) for budget in shares}
+    found = {"answer": str(summary.opening), **found}
     found["is_floor"] = summary.evaluation._is_floor
     if summary.task.shares_graph:
         found |= {"budgets_spent": "on each node anew", "shared": _shared(summary)}
     if summary.run._method.threat.of_molecules:
         found["breaking_edits"] = dict(summary.edit_counts)
     return found | ({"without_flips": idle} if idle else {})
+
+
+def _budgets(summary: Summary) -> list[Quotas]:
+    return summary.from_no_attack(summary.answered)
 
 
 def _shared(summary: Summary) -> Document | None:
@@ -65,7 +70,7 @@ def _of_runs(summary: Summary) -> Document:
         }
     found |= _figures(summary)
     if summary.task.has_intervals:
-        known = filter(evaluation._knows, summary.budgets)
+        known = filter(evaluation._knows, _budgets(summary))
         found["unbounded"] = {format_budget(b): notes.unbounded_count(evaluation, b) for b in known}
     found |= {"guarantees": summary.guarantees, "warnings": summary.cautions}
     if not evaluation.targets:
@@ -73,7 +78,7 @@ def _of_runs(summary: Summary) -> Document:
     leads = {name: lead for lead in summary.leads for name in evaluation._having(lead)}
     found["tasks"] = {}
     for name, target in evaluation.targets.items():
-        own, remark = Summary(target, summary.asked), notes.why_missing(target, leads[name])
+        own, remark = Summary(target, summary.answered), notes.why_missing(target, leads[name])
         found["tasks"][name] = {**_figures(own), "remark": remark or None, **_runs(own)}
         found["tasks"][name]["is_floor"] = target._is_floor
     return found
@@ -90,7 +95,7 @@ def _settings(summary: Summary) -> Document:
         keys += ["until", "baselines"]
     found |= {key: getattr(run.settings, key) for key in keys}
     found |= {"graphs": sum(map(len, evaluation._folds)), **run._description.document()}
-    verdicts = {format_budget(b): run._description.verdicts(b) for b in summary.budgets}
+    verdicts = {format_budget(b): run._description.verdicts(b) for b in _budgets(summary)}
     if any(verdicts.values()):
         found["verdicts"] = verdicts
     return found | {"anchored": evaluation.anchored}
@@ -113,7 +118,7 @@ def _figures(summary: Summary) -> Document:
         return found | {"below_floor": reading.is_below_floor(figure)}
 
     figures = {
-        figure.key: {format_budget(budget): at(figure, budget) for budget in summary.budgets}
+        figure.key: {format_budget(budget): at(figure, budget) for budget in _budgets(summary)}
         for figure in summary.figures
     }
     if not summary.task.has_intervals:
@@ -132,14 +137,14 @@ def _runs(summary: Summary) -> Document:
     if not summary.task.has_intervals:
         if not summary.has_folds:
             return _certificates(runs[0])
-        return {"runs": [document(Summary(Evaluation([run]), summary.asked)) for run in runs]}
+        return {"runs": [document(Summary(Evaluation([run]), summary.answered)) for run in runs]}
     each = [_intervals(run, summary) for run in runs]
     own = {"runs": each} if summary.has_folds else each[0]
     return {"classes": summary.task.classes or None, **own}
 
 
 def _intervals(run: Results, summary: Summary) -> Document:
-    named = {format_budget(budget): budget for budget in summary.budgets}
+    named = {format_budget(budget): budget for budget in _budgets(summary)}
     return {
         "labelled": labelled_count(run),
         "baselines": {f.key: found for f in summary.figures if (found := f.baselines(run))},
@@ -158,7 +163,7 @@ def _ends(certificate: "Certificate", named: Mapping[str, Quotas]) -> Document:
 
 def _in_detail(summary: Summary) -> Document:
     evaluation, run, labelled = summary.evaluation, summary.run, is_labelled(summary.run)
-    named = {format_budget(budget): budget for budget in summary.budgets}
+    named = {format_budget(budget): budget for budget in _budgets(summary)}
     known = {name: budget for name, budget in named.items() if evaluation._knows(budget)}
 
     def shares(figure: Figure) -> dict[str, float]:

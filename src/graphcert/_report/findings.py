@@ -5,19 +5,20 @@ from collections.abc import Sequence
 from functools import cache, partial
 from typing import NamedTuple
 
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from graphcert._errors import GraphCertError
-from graphcert._report import charts, style
+from graphcert._report import charts
 from graphcert._report.grids import budget_words
 from graphcert._report.html import Plot, figure
 from graphcert._report.notes import share_if_known
 from graphcert._results.attacks import Attack, Outcome, read_attacks
+from graphcert._results.figures import ACCURACY
 from graphcert._results.journal import read_journal
 from graphcert._results.results import Results
 from graphcert._results.storage.manifests import ATTACKS
 from graphcert._threats.budget import PER_NODE, NodeLimits, Quotas, pays_for, size_of
+from graphcert._wording import counted
 
 _MOST_PLOTS = 4
 
@@ -112,15 +113,15 @@ def _accuracy(
         or outcome.prediction is None
         or run[i].y not in (None, outcome.prediction)
     }
-    counted = [i for i in graphs if run[i].y is not None] or graphs
-    return sum(i not in lost for i in counted) / len(counted)
+    scored = [i for i in graphs if run[i].y is not None] or graphs
+    return sum(i not in lost for i in scored) / len(scored)
 
 
 class AttackResults:
     """A run's brackets, as the report shows them."""
 
     def __init__(self, run: Results) -> None:
-        self._anchored, self._threat, self._noun = run.anchored, run._method.threat, run._noun
+        self._run, self._threat, self._noun = run, run._method.threat, run._noun
         self.adjective, self.description = run._method.adjective, run._description
         self.brackets: list[Bracket] = []
         self.cautions: list[str] = []
@@ -133,7 +134,7 @@ class AttackResults:
         """A sentence for each budget at which a certificate was broken."""
         return [
             f"With {budget_words(b.budget, self._threat)}, a confirmed attack changed the answer "
-            f"on {b.violations:,} of {b.graphs:,} {self._noun}s, inside a certified budget. "
+            f"on {b.violations:,} of {counted(b.graphs, self._noun)}, inside a certified budget. "
             + (
                 f"Alpha allows for {b.allowed:.3g} such events on average."
                 if self.description.is_statistical
@@ -151,41 +152,25 @@ class AttackResults:
                 if not (isinstance(flips, str) or key in PER_NODE) and flips < math.inf:
                     by_key.setdefault(key, {})[flips] = bracket
         curves = [(key, dict(sorted(at.items()))) for key, at in by_key.items() if len(at) > 1]
-        draw = partial(_draw, adjective=self.adjective, anchored=self._anchored)
         return [
             Plot(
-                figure(partial(draw, label=self._threat.words(key), at=at)),
+                figure(partial(self._draw, key=key, at=at)),
                 f"Against {self._threat.words(key)}",
                 f"The {self.adjective} classifier's robust accuracy lies in the band.",
             )
             for key, at in curves[:_MOST_PLOTS]
         ]
 
-
-def _draw(
-    ax: Axes, *, label: str, at: dict[float, Bracket], adjective: str, anchored: bool
-) -> None:
-    series = {
-        "certified": "certified",
-        "attacked": f"{adjective}, under attack",
-        "undefended": "undefended, under attack",
-    }
-    entries: list[tuple[Artist, str]] = []
-    for i, (field, name) in enumerate(series.items()):
-        points = {r: share for r, b in at.items() if (share := getattr(b, field)) is not None}
-        if points:
-            (line,) = ax.plot(list(points), list(points.values()), clip_on=False, **style.series(i))
-            entries.append((line, name))
-    band = [(r, b.certified, b.attacked) for r, b in at.items()]
-    band = [each for each in band if None not in each]
-    if band:
-        flips, below, above = zip(*band, strict=True)
-        sound = [(low or 0) <= (high or 0) for _, low, high in band]
-        ax.fill_between(
-            flips, below, above, where=sound, color=style.COLOURS[0], alpha=0.15, linewidth=0
-        )
-    charts.flips_axis(ax, max(at))
-    charts.share_axis(ax)
-    style.label_axes(ax, label, "accuracy")
-    style.legend(ax, entries)
-    style.mark(ax, anchored)
+    def _draw(self, ax: Axes, key: str, at: dict[float, Bracket]) -> None:
+        fields = {
+            "certified": "certified",
+            "attacked": f"{self.adjective}, under attack",
+            "undefended": "undefended, under attack",
+        }
+        shares = {
+            name: {r: share for r, b in at.items() if (share := getattr(b, field)) is not None}
+            for field, name in fields.items()
+        }
+        floors = {r: ACCURACY.floor(self._run, bracket.budget) for r, bracket in at.items()}
+        x, anchored = self._threat.words(key), self._run.anchored
+        charts.under_attack(ax, shares=shares, floors=floors, x=x, anchored=anchored)

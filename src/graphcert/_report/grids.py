@@ -28,7 +28,7 @@ from graphcert._threats.budget import (
     normalised,
 )
 from graphcert._threats.threat import Threat
-from graphcert._wording import counted
+from graphcert._wording import counted, listed
 
 if TYPE_CHECKING:
     from graphcert._results.evaluation import Evaluation
@@ -99,6 +99,15 @@ def rounded(value: float) -> str:
     return f"{min(value, 0.999) if value < 1 else value:.3f}"
 
 
+def rounded_percent(share: float, towards: int, places: int = 0) -> str:
+    """With more places where it would read as 0% or 100%, and is not."""
+    exact = Decimal(f"{100 * share:.13g}")
+    kept = exact.quantize(Decimal(1).scaleb(-places), _MODES[towards])
+    if kept in (0, 100) and kept != exact:
+        return rounded_percent(share, towards, places + 1)
+    return f"{kept:f}%"
+
+
 def capitalised(text: str) -> str:
     """It leaves AUC as it is."""
     return text[:1].upper() + text[1:]
@@ -109,19 +118,23 @@ def flips_text(flips: float) -> str:
 
 
 def budget_words(budget: Quotas, threat: Threat) -> str:
-    def words(key: str, n: Quota) -> str:
-        if isinstance(n, str):
-            return f"{threat.words(key)} up to {n} of the edges"
-        count = "any number of" if n == math.inf else flips_text(n)
-        return f"{count} {threat.words(key, plural=n != 1)}"
+    spent = listed([_steps(key, n, threat) for key, n in threat.totals(budget).items() if n])
+    limits = limits_words(budget, threat)
+    return f"{spent}, with {limits}" if spent and limits else spent or "no flips"
 
-    def listed(parts: Sequence[str]) -> str:
-        return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
-    spent = listed([words(key, n) for key, n in threat.totals(budget).items() if n])
+def limits_words(budget: Quotas, threat: Threat) -> str:
+    """Of its limits for each node; empty if it has none."""
     limits = NodeLimits.of(budget).as_keys().items()
-    each = listed([words(PER_NODE[key], n).removesuffix(" anywhere") for key, n in limits])
-    return f"{spent}, with at most {each} at each node" if spent and each else spent or "no flips"
+    each = listed([_steps(PER_NODE[k], n, threat).removesuffix(" anywhere") for k, n in limits])
+    return each and f"at most {each} at each node"
+
+
+def _steps(key: str, quota: Quota, threat: Threat) -> str:
+    if isinstance(quota, str):
+        return f"{threat.words(key)} up to {quota} of the edges"
+    count = "any number of" if quota == math.inf else flips_text(quota)
+    return f"{count} {threat.words(key, plural=quota != 1)}"
 
 
 def budget_title(budget: Budget) -> str:
@@ -205,9 +218,9 @@ def risk_table(risks: Sequence[AtRisk], most: int, longest: int) -> TextTable:
 # Evaluations side by side.
 
 
-def common_figure(listed: Sequence["Evaluation"], key: str | None = None) -> Figure:
+def common_figure(entries: Sequence["Evaluation"], key: str | None = None) -> Figure:
     """The one that is asked for. By default the balanced one, if any entry leads with it."""
-    own = [evaluation._figures for evaluation in listed]
+    own = [evaluation._figures for evaluation in entries]
     shared = [figure for figure in own[0] if all(figure in each for each in own)]
     if not shared:
         names = " and ".join(dict.fromkeys(each[0].name for each in own))
@@ -220,7 +233,7 @@ def common_figure(listed: Sequence["Evaluation"], key: str | None = None) -> Fig
 
 
 def comparison(
-    listed: Sequence[tuple[str, "Evaluation"]],
+    entries: Sequence[tuple[str, "Evaluation"]],
     figure: Figure,
     budgets: Sequence[Budget],
     by_class: bool = False,
@@ -229,12 +242,12 @@ def comparison(
     if by_class and figure not in (ACCURACY, BALANCED):
         raise GraphCertError(f"The {figure.name} has no classes to show apart. Leave that out.")
     columns = [
-        _readings([evaluation for _, evaluation in listed], figure, budget) for budget in budgets
+        _readings([evaluation for _, evaluation in entries], figure, budget) for budget in budgets
     ]
     titles, corner = list(map(budget_title, budgets)), figure.name
-    if any(evaluation._task.shares_graph for _, evaluation in listed):
+    if any(evaluation._task.shares_graph for _, evaluation in entries):
         corner += ", for each node anew"
-    attacks = [evaluation._shared for _, evaluation in listed] if figure != BALANCED else []
+    attacks = [evaluation._shared for _, evaluation in entries] if figure != BALANCED else []
     for budget in {format_budget(each.budget): each.budget for each in attacks if each}.values():
         unasked = FigureAtBudget(budget, None, None)
         columns.append([each if each and each.budget == budget else unasked for each in attacks])
@@ -242,7 +255,7 @@ def comparison(
     floors = [[each.floor for each in own] for own in zip(*columns, strict=True)]
     shared = all(own == floors[0] for own in floors)
     rows: list[list[Cell]] = [[corner, *titles]]
-    for place, (name, evaluation) in enumerate(listed):
+    for place, (name, evaluation) in enumerate(entries):
         own = [column[place] for column in columns]
         title = marked(name, evaluation.anchored)
         if evaluation.targets:
@@ -254,23 +267,23 @@ def comparison(
             values = [each.value and evaluation._reading(part, each.budget).value for each in anew]
             values += [None] * (len(own) - len(anew))
             rows.append([f"{title}, {part.name}", *(cell_of(evaluation, part, v) for v in values)])
-        if any(floors[place]) and (not shared or place == len(listed) - 1):
+        if any(floors[place]) and (not shared or place == len(entries) - 1):
             cells = (cell_of(evaluation, figure, each, floor=True) for each in floors[place])
             rows.append(["floor" if shared else f"floor of {name}", *cells])
     return rows
 
 
 def _readings(
-    listed: Sequence["Evaluation"], figure: Figure, budget: Budget
+    entries: Sequence["Evaluation"], figure: Figure, budget: Budget
 ) -> list[FigureAtBudget]:
     """A budget may name regions that only some of the entries have."""
     found, refusals = [], []
-    for evaluation in listed:
+    for evaluation in entries:
         try:
             found.append(evaluation._reading(figure, budget))
         except GraphCertError as error:
             found.append(FigureAtBudget(normalised(budget), None, None))
             refusals.append(error)
-    if len(refusals) == len(listed):
+    if len(refusals) == len(entries):
         raise refusals[0]
     return found

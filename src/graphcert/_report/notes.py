@@ -35,7 +35,7 @@ from graphcert._results.shared import NOISE_ADDS, verified_too_little
 from graphcert._results.tally import Radii
 from graphcert._text import one_line, percent
 from graphcert._threats.budget import Budget, format_budget, has_share, limits_in
-from graphcert._wording import counted, option, some
+from graphcert._wording import counted, listed, option, some
 from graphcert.models._floor.scoring import balanced_share
 
 if TYPE_CHECKING:
@@ -47,6 +47,7 @@ UNASKED = "not verified"
 SHARED = "shared"
 # Before a target's figure that does not reach its floor.
 STAR = "*"
+STARRED = f"{STAR} marks a figure that is worse than its floor."
 
 ANCHORED = (
     "The certificates are anchored: they hold only for the classifier that keeps what derives from "
@@ -87,6 +88,8 @@ def guarantee(run: Results) -> str:
         text = f"{certainty}, the {adjective} classifier keeps its answer under {promise}."
     if task.shares_graph:
         text += f" The attacker may spend the whole budget against each {task.noun} anew."
+        if method.threat.edits(dict.fromkeys(method.threat.default_keys, 1)):
+            text += f" A {task.noun}'s certificate covers no attack on that {task.noun} itself."
     if shared := run._shared:
         flips = f" of {counted(_shared_flips(run), 'flip')}" if has_share(shared[0]) else ""
         text += (
@@ -117,7 +120,7 @@ def _shared_flips(run: Results) -> int:
 def guarantees(evaluation: "Evaluation") -> list[str]:
     """Folds may have chosen different proofs, and targets may be of two kinds."""
     targets = evaluation.targets.values() or [evaluation]
-    found = [text for t in targets for text in _by_fold([[guarantee(run)] for run in t.runs])]
+    found = [text for t in targets for text in by_fold([[guarantee(run)] for run in t.runs])]
     if evaluation._task.has_intervals:
         found += scopes(evaluation)
         if any(run[0]._proof.risk > 0 for run in evaluation._folds):
@@ -129,7 +132,7 @@ def scopes(evaluation: "Evaluation") -> list[str]:
     return list(filter(None, (run._description.scope for run in evaluation._folds)))
 
 
-def _by_fold(said: Sequence[Sequence[str]]) -> list[str]:
+def by_fold(said: Sequence[Sequence[str]]) -> list[str]:
     """Each sentence once, with its folds unless it holds for all. Of those that differ in their
     numbers alone, the first stands for the others."""
     alike: dict[str, list[tuple[int, str]]] = {}
@@ -155,6 +158,11 @@ def horizon_in_words(asked: Budget) -> str:
     return f"{text}."
 
 
+def hopeless_in_words(budgets: Sequence[Budget]) -> list[str]:
+    names = [format_budget(budget) for budget in budgets]
+    return [f"By its design, this classifier certifies nothing at {listed(names)}."] * bool(names)
+
+
 def without_flips(folds: Sequence[Results], budget: Budget) -> int:
     """The graphs on which the budget's share comes to no flip."""
     return sum(sum(run._without_flips(budget)) for run in folds)
@@ -171,9 +179,10 @@ def share_in_words(folds: Sequence[Results], budget: Budget, lead: Figure | None
     if not (count := without_flips(folds, budget)):
         return []
     total, run = sum(map(len, folds)), folds[0]
+    counts = "counts as it does" if count == 1 else "count as they do"
     text = (
-        f"{format_budget(budget)} is rounded down to no flip on {count:,} of the {total:,} "
-        f"{run._noun}s, which count as they do without an attack."
+        f"{format_budget(budget)} is rounded down to no flip on {count:,} of the "
+        f"{counted(total, run._noun)}, which {counts} without an attack."
     )
     others = Results(c for c, idle in zip(run, run._without_flips(budget), strict=True) if not idle)
     if lead is not None and others and not math.isnan(value := lead.value(others, budget)):
@@ -318,8 +327,7 @@ def interval_legend(evaluation: "Evaluation", budgets: Sequence[Budget]) -> list
     is_moved = any(map(evaluation.runs[0]._method.threat.changes_nodes, budgets))
     if floored and evaluation.targets:
         found.append(
-            "A task's floor is the better of a constant and an edge-blind model. "
-            f"{STAR} marks a figure that is worse than its floor."
+            f"A task's floor is the better of a constant and an edge-blind model. {STARRED}"
         )
     elif floored:
         constant, edge_blind = (_mean_baseline(evaluation, floored[0], key) for key in BASELINES)
@@ -348,7 +356,7 @@ def _mean_baseline(evaluation: "Evaluation", figure: Figure, key: str) -> str:
 def cautions(evaluation: "Evaluation", budgets: Sequence[Budget]) -> list[str]:
     """What a reader must know before trusting or quoting the figures."""
     anchored = next((each for each in evaluation.targets.values() if each.anchored), evaluation)
-    found = _by_fold([run_cautions(run) for run in anchored._folds])
+    found = by_fold([run_cautions(run) for run in anchored._folds])
     if not evaluation._task.has_intervals:
         return found + _missing_classes(evaluation)
     found += _unbounded(evaluation, budgets)
@@ -392,16 +400,14 @@ def _node_data(run: Results) -> list[str]:
     if (read := run.settings.node_data) is None:
         return []
 
-    def listed(fields: Iterable[str]) -> str:
+    def named(fields: Iterable[str]) -> str:
         names = {FEATURES: "the features", LABELS: "the labels"}
         spelt = (names.get(each) or repr(one_line(each.removeprefix(ATTRS), 40)) for each in fields)
         return some(spelt, 6) or "none"
 
     def use(fields: Sequence[str]) -> str:
         left = [each for each in read.present if each not in fields]
-        return listed(fields) + (
-            f"{', and not' if fields else ' of'} {listed(left)}" if left else ""
-        )
+        return named(fields) + (f"{', and not' if fields else ' of'} {named(left)}" if left else "")
 
     if read.model == read.floor:
         return [f"Of the node data, the model and the floor take {use(read.model)}."]
@@ -464,8 +470,8 @@ def _unbounded(evaluation: "Evaluation", budgets: Sequence[Budget]) -> list[str]
         return []
     effects = "".join(f" {lead.if_unbounded}" for lead in evaluation._leads if lead.if_unbounded)
     return [
-        f"Of the {sum(map(len, evaluation._folds)):,} graphs, some have no bounded interval: "
-        f"{', '.join(where)}.{effects}"
+        f"Of the {counted(sum(map(len, evaluation._folds)), 'graph')}, some have no bounded "
+        f"interval: {', '.join(where)}.{effects}"
     ]
 
 

@@ -41,7 +41,7 @@ from graphcert._version import __version__
 if TYPE_CHECKING:
     from graphcert._results.evaluation import Evaluation
 
-Shown: TypeAlias = "Evaluation | Summary | Mapping[str, Evaluation]"
+Shown: TypeAlias = "Evaluation | Summary | Mapping[str, Evaluation | Summary]"
 
 _COMPARED_KEYS = 4
 # A plot takes a while to draw, and some data sets have hundreds of targets.
@@ -60,10 +60,8 @@ def write_report(shown: Shown, path: PathLike) -> Path:
 
 
 def page(shown: Shown) -> str:
-    if isinstance(shown, Mapping):
-        summaries = {name: Summary(evaluation) for name, evaluation in shown.items()}
-    else:
-        summaries = {"": shown if isinstance(shown, Summary) else Summary(shown)}
+    named = shown.items() if isinstance(shown, Mapping) else [("", shown)]
+    summaries = {name: each if isinstance(each, Summary) else Summary(each) for name, each in named}
     if len(kinds := {summary.task.has_intervals for summary in summaries.values()}) > 1:
         raise GraphCertError(
             "Some of these runs certify classes, and others bound values or scores. Make a report "
@@ -99,8 +97,7 @@ class Article:
         self.name, self.summary, self.evaluation = name, summary, summary.evaluation
         self.run, self.noun = summary.run, summary.task.noun
         self.description = self.run._description
-        self.section = Section(self.run) if summary.is_detailed else None
-        self.guarantee = " ".join(dict.fromkeys(summary.guarantees + notes.scopes(self.evaluation)))
+        self.section = Section(summary) if summary.is_detailed else None
 
     def attacked(self) -> list[AttackResults]:
         if self.section:
@@ -112,17 +109,20 @@ class Article:
             return []
         evaluation, run = self.evaluation, self.run
         found = [] if evaluation.targets else [self._intervals(evaluation)]
-        caption = (
-            f"Each curve spends all {run._method.threat.step}s on one key, and none elsewhere."
-        )
+        threat = run._method.threat
+        caption = f"The attacker spends all {threat.step}s on one kind."
         means = {"tasks": bool(evaluation.targets), "folds": self.summary.has_folds}
         if over := " and ".join(name for name, several in means.items() if several):
-            caption += f" It is the mean over the {over}."
+            caption += f" The figure is the mean over the {over}."
         keys = useful_keys(run, evaluation._tallies[0])
         keys = [key for key in keys if evaluation._can_answer({key: 0})]
-        about: dict[str, Any] = {"x": run._method.threat.noun, "anchored": evaluation.anchored}
+        about: dict[str, Any] = {
+            "x": charts.steps_name(threat, keys),
+            "anchored": evaluation.anchored,
+        }
+        names = {key: charts.key_name(threat, key, alone=len(keys) == 1) for key in keys}
         for lead in filter(evaluation._has, evaluation._leads):
-            lines = [charts.FigureCurve.of(key, evaluation, lead, key) for key in keys]
+            lines = [charts.FigureCurve.of(names[key], evaluation, lead, key) for key in keys]
             image = figure(partial(charts.figure_curves, lines=lines, figure=lead, **about))
             found.append(Plot(image, f"{capitalised(lead.name)} by budget", caption))
         return found
@@ -273,9 +273,9 @@ def _compared_curves(sections: Mapping[str, Section]) -> list[Plot]:
             anchored=all(section.run.anchored for section in alike),
             x=threat.words(key),
         )
-        caption = "Each curve is one run."
+        caption = "Each colour is one run."
         if not all(key in known for known in radii.values()):
-            caption = "* marks a curve for flips anywhere."
+            caption = "* marks a run whose figures are for flips anywhere."
         return Plot(figure(draw), f"Against {threat.words(key)}", caption)
 
     return [plot(key) for key in keys]

@@ -2,22 +2,23 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from graphcert._report import charts, examples, notes
-from graphcert._report.budgets import SECONDS, Survey, levels_within
+from graphcert._report.budgets import SECONDS, Survey, levels_within, worth_showing
 from graphcert._report.findings import AttackResults
 from graphcert._report.grids import TextTable, budget_words, flips_text, risk_table
 from graphcert._report.html import Plot, figure
-from graphcert._results.figures import ACCURACY, BALANCED, NO_ATTACK, class_sizes, figures_of
-from graphcert._results.results import Results
+from graphcert._report.summary import Summary
+from graphcert._results.figures import ACCURACY, BALANCED, NO_ATTACK, class_sizes
 from graphcert._results.tally import Counts
 from graphcert._text import abridged, percent
-from graphcert._threats.budget import Quotas, normalised
+from graphcert._threats.budget import Budget, Quotas
 from graphcert._types import Array
+from graphcert._wording import counted
 
 _HEADLINE_KEYS = 3
 _UNSCORED = "graphs without a label or a node"
@@ -36,10 +37,13 @@ class Bar(NamedTuple):
     name: str
     share: float
     detail: str = ""
+    # That of its own attack, if it is certified and the run has one.
+    floor: float | None = None
 
 
 class Section:
-    def __init__(self, run: Results, seconds: float = SECONDS) -> None:
+    def __init__(self, summary: Summary, seconds: float = SECONDS) -> None:
+        self._summary, run = summary, summary.run
         self.run, self.noun, self.description = run, run._noun, run._description
         self.survey = Survey(run, seconds)
         self.tally, self.threat, self.tables = (
@@ -48,7 +52,7 @@ class Section:
             self.survey.tables(),
         )
         self.measure = charts.measure(self.tally.labelled, self.noun)
-        self.floor, self.attacks = notes.floor_of(run), AttackResults(run)
+        self.attacks = AttackResults(run)
         self._class_sizes = class_sizes([run])
         place = {label: i for i, label in enumerate(self._class_sizes)}
         self._classes = np.array([place.get(certificate.y, -1) for certificate in run])
@@ -64,7 +68,7 @@ class Section:
         floors = (notes.floor_of(self.run, budget) for budget in last)
         lowest = (table.counts.min() / self.tally.total for table in self.tables)
         below = any(share < floor for share, floor in zip(lowest, floors, strict=True))
-        if (figure := figures_of(self.run)[0]) == BALANCED:
+        if (figure := self._summary.leads[0]) == BALANCED:
             below = any(bar.detail.endswith(notes.BELOW_FLOOR) for bar in self.bars())
         if below and not self.run._is_floor:
             found.append(notes.floor_in_words(self.run, figure))
@@ -90,7 +94,7 @@ class Section:
     def bars(self) -> list[Bar]:
         """Where one class dominates, all are balanced."""
         run, tally, headlines = self.run, self.tally, self._headlines
-        figure = figures_of(run)[0]
+        figure = self._summary.leads[0]
         clean, mark = int(tally.counted.sum()) / tally.total, ""
         if figure == BALANCED:
             clean, mark = float(self._by_class({}).mean()), ", balanced"
@@ -102,20 +106,23 @@ class Section:
         bars = [Bar("accuracy", name, clean, abstentions)]
         for budget, share in headlines:
             against = f"against {budget_words(budget, self.threat)}{notes.anew(run)}"
-            if figure.is_worse(share, figure.floor(run, budget)) and not run._is_floor:
-                against += f", {notes.BELOW_FLOOR}"
-            bars.append(Bar("certified", "Certified", share, against))
+            bars.append(self._certified("Certified", share, against, figure.floor(run, budget)))
         for key, share in sorted(figure.baselines(run).items()):
             if key in notes.BASELINES and math.isfinite(share):
                 name = notes.BASELINES[key].capitalize()
                 bars.append(
                     Bar("baseline", name, share, f"ignores edges: {notes.reach_of(run, key)}")
                 )
-        for spent, share in notes.attacked_floors(run, [b for b, _ in headlines], figure):
-            against = f"against {budget_words(normalised(spent), self.threat)}"
-            bars.append(Bar("baseline", "Edge-blind model", share, against))
-        bars = [bar._replace(name=bar.name + mark) for bar in bars]
-        return [*bars[: 1 + len(headlines)], *self._shared_bar(), *bars[1 + len(headlines) :]]
+        first, *others = (bar._replace(name=bar.name + mark) for bar in bars)
+        return [first, *self._shared_bar(), *others]
+
+    def _certified(self, name: str, share: float, against: str, floor: float | None) -> Bar:
+        if self._is_below(share, floor):
+            against += f", {notes.BELOW_FLOOR}"
+        return Bar("certified", name, share, against, floor)
+
+    def _is_below(self, share: float, floor: float | None) -> bool:
+        return ACCURACY.is_worse(share, floor) and not self.run._is_floor
 
     def _shared_bar(self) -> list[Bar]:
         """It counts every node alike, even where the others are balanced."""
@@ -123,9 +130,21 @@ class Section:
             return []
         budget, share = self.run._shared
         against = f"against {budget_words(budget, self.threat)}, shared by all {self.noun}s"
-        if ACCURACY.is_worse(share, self.floor) and not self.run._is_floor:
-            against += f", {notes.BELOW_FLOOR}"
-        return [Bar("certified", "Certified, one attack", share, against)]
+        return [self._certified("Certified, one attack", share, against, self._floor(budget))]
+
+    def _floor(self, budget: Budget) -> float | None:
+        return ACCURACY.floor(self.run, budget) if self.tally.labelled else None
+
+    def bars_table(self) -> TextTable:
+        """The bars, where none can be drawn."""
+        bars = self.bars()
+        rows = [["", f"share of {self.noun}s", "floor"]]
+        for _, name, share, detail, floor in bars:
+            rows.append(
+                [f"{name} ({detail})", percent(share), "" if floor is None else percent(floor)]
+            )
+        has_floor = any(bar.floor is not None for bar in bars)
+        return TextTable("", [row[: 2 + has_floor] for row in rows], [""] * len(bars))
 
     def at_risk(self) -> TextTable | None:
         risks = self.description.at_risk() if self.run._task.shares_graph else None
@@ -145,7 +164,7 @@ class Section:
             if i in largest:
                 rows.append([str(label), f"{sizes[i]:,}", *map(percent, shares[i])])
         if left := len(sizes) - len(largest):
-            rows.append([f"and {left:,} smaller classes", *[""] * (len(budgets) + 1)])
+            rows.append([f"and {counted(left, 'smaller class')}", *[""] * (len(budgets) + 1)])
         means = (
             (BALANCED, "Balanced", "Balanced floor", shares.mean(axis=0)),
             (ACCURACY, f"All {run._noun}s", "Floor", np.average(shares, axis=0, weights=sizes)),
@@ -164,10 +183,15 @@ class Section:
 
     @cached_property
     def _headlines(self) -> Sequence[tuple[Quotas, float]]:
+        """Those that were asked, and the typical ones of a run that answers all alike."""
+        evaluation, asked = self._summary.evaluation, self._summary.asked
+        if self.tally.asked is None and self.run.settings.until is None:
+            shown, _ = worth_showing(evaluation, asked, self._typical_budgets())
+            asked = [*asked, *(budget for budget in shown if budget not in asked)]
+        return [(b, int(self.tally.certified(b).sum()) / self.tally.total) for b in asked]
+
+    def _typical_budgets(self) -> list[Quotas]:
         """Flips anywhere, then the keys that bear more than that, then a mixed budget."""
-        until = self.run.settings.until if self.tally.asked is None else self.tally.asked
-        if until is not None:
-            return [(dict(until), notes.certified_share(self.run, until))]
         typical = {}
         for table in self.tables:
             cell = self._typical(table)
@@ -187,7 +211,7 @@ class Section:
         ]
         mixed = [found for found in beyond.values() if sum(n > 0 for n in found[0].values()) > 1]
         first = [(anywhere, share)] if anywhere["any"] else []
-        return first + alone[:_HEADLINE_KEYS] + mixed[:1]
+        return [budget for budget, _ in first + alone[:_HEADLINE_KEYS] + mixed[:1]]
 
     def _typical(self, table: Counts) -> tuple[int, ...]:
         """The largest budget that most counted graphs bear; failing that, a single flip."""
@@ -196,37 +220,48 @@ class Section:
         cell = tuple(map(int, np.unravel_index(size.argmax(), size.shape)))
         return cell if any(cell) else (min(1, size.shape[0] - 1), *cell[1:])
 
+    def _place_of_lead(self, table: Counts) -> tuple[int, ...] | None:
+        """The cell of the budget that the page opens with, if the table has it."""
+        lead, axes = (
+            self.threat.totals(self._summary.asked[0]),
+            dict(zip(table.keys, table.levels, strict=True)),
+        )
+        if not all(n in axes.get(key, ()) for key, n in lead.items()):
+            return None
+        return tuple(levels.index(lead.get(key, 0)) for key, levels in axes.items())
+
     def _start(self, table: Counts) -> tuple[int, ...]:
+        if (cell := self._place_of_lead(table)) is not None:
+            return cell
         if self.tally.asked is None:
             return self._typical(table)
         return tuple(len(levels) - 1 for levels in table.levels)
 
     def plots(self) -> list[Plot]:
         survey, tally, run = self.survey, self.tally, self.run
-        lines = _merged(
-            [charts.AccuracyCurve.of(key, survey.radii[key], tally) for key in survey.keys]
-        )
+        names = {k: charts.key_name(self.threat, k, alone=not survey.keys[1:]) for k in survey.keys}
+        lines = _merged([charts.AccuracyCurve.of(names[k], survey.radii[k], tally) for k in names])
         about: dict[str, Any] = {"labelled": tally.labelled, "anchored": run.anchored}
         about |= {"noun": self.noun, "threat": self.threat, "keys": survey.keys}
-        noun = self.threat.noun + notes.anew(run)
+        noun = charts.steps_name(self.threat, survey.keys) + notes.anew(run)
         plots = [
             Plot(
                 figure(
                     lambda ax: charts.accuracy_curves(ax, lines, run.baselines, x=noun, **about)
                 ),
                 f"One kind of {self.threat.step}",
-                f"Each curve spends all {self.threat.step}s on one key, and none elsewhere.",
+                f"The attacker spends all {self.threat.step}s on one kind.",
             )
         ]
         if survey.mixed:
             face, total = _face(survey.mixed[0]), tally.total
-            heat: dict[str, Any] = {"anchored": run.anchored}
+            heat: dict[str, Any] = {"anchored": run.anchored, "floor": self._floor}
             heat["what"] = tally.marked(self.measure, *face.keys)
             plots.append(
                 Plot(
                     figure(lambda ax: charts.heatmap(ax, face, total, self.threat, **heat)),
                     "Two kinds at once",
-                    "The attacker spends both allowances. Blank cells are 0%.",
+                    "The attacker spends both allowances.",
                 )
             )
         if run._task.shares_graph:
@@ -240,9 +275,9 @@ class Section:
         # 0, 1, 2 to 3, 4 to 7, and so on.
         bins = np.frexp([certificate._place["degree"] for certificate in run])[1]
         among = np.array([c.y is not None or not tally.labelled for c in run])
-        counted = {self.description.accuracy_name if tally.labelled else "answered": tally.counted}
-        counted |= {f"certified against {name}": tally.certified(b) for name, b in named.items()}
-        hits = {name: np.bincount(bins[among], flags[among]) for name, flags in counted.items()}
+        shown = {self.description.accuracy_name if tally.labelled else "answered": tally.counted}
+        shown |= {f"certified against {name}": tally.certified(b) for name, b in named.items()}
+        hits = {name: np.bincount(bins[among], flags[among]) for name, flags in shown.items()}
         floors = {f"floor against {name}": notes.floor_of(run, b) for name, b in named.items()}
         if len({*floors.values()}) < 2:
             floors = {"floor": notes.floor_of(run, budgets[0] if budgets else None)}
@@ -250,7 +285,7 @@ class Section:
         draw = partial(
             charts.by_degree, hits=hits, sizes=sizes, floors=floors, anchored=run.anchored
         )
-        caption = "Along the axis are degrees, in either direction, each above its number of nodes."
+        caption = "The nodes are grouped by their number of edges, in either direction."
         return Plot(figure(draw), "By degree", caption)
 
     def neighbourhoods(self) -> list[Plot]:
@@ -270,11 +305,7 @@ class Section:
             "total": self.tally.total,
             "noun": self.noun,
             "percent": {count: percent(count / self.tally.total) for count in sorted(counts)},
-            "remarks": {
-                count: notes.BELOW_FLOOR
-                for count in sorted(counts)
-                if count / self.tally.total < self.floor and not self.run._is_floor
-            },
+            "first": next((i for i, t in enumerate(self.tables) if self._place_of_lead(t)), 0),
             "budgets": [
                 {
                     "keys": table.keys,
@@ -284,19 +315,25 @@ class Section:
                     "levels": [[_level(flips) for flips in each] for each in table.levels],
                     "counts": table.counts.tolist(),
                     "start": self._start(table),
-                    **self._own_floors(table),
+                    "floors": self._floors(table),
                 }
                 for table in self.tables
             ],
             "columns": self._columns(),
         }
 
-    def _own_floors(self, table: Counts) -> dict[str, list[list[int]]]:
-        """For each key and level, the least count that reaches its floor, if some are lower."""
-        levels = zip(table.keys, table.levels, strict=True)
-        floors = [[notes.floor_of(self.run, {key: n}) for n in own] for key, own in levels]
-        least = [[math.ceil(round(each * self.tally.total, 6)) for each in own] for own in floors]
-        return {"floors": least} if min(map(min, floors)) < self.floor else {}
+    def _floors(self, table: Counts) -> Any:
+        """For each cell, the floor of its attack and the remark on it."""
+        cells = np.empty(table.counts.shape, object)
+        moving = [
+            (i, key) for i, key in enumerate(table.keys) if self.threat.changes_nodes({key: 1})
+        ]
+        floor_at = cache(lambda *steps: self._floor(dict(steps)))
+        for cell in np.ndindex(cells.shape):
+            floor = floor_at(*((key, table.levels[i][cell[i]]) for i, key in moving))
+            is_below = self._is_below(int(table.counts[cell]) / self.tally.total, floor)
+            cells[cell] = [None if floor is None else percent(floor), notes.BELOW_FLOOR * is_below]
+        return cells.tolist()
 
     def _columns(self) -> list[dict[str, Any]]:
         run, answered = self.run, self.tally.answered

@@ -1,5 +1,6 @@
 """An evaluation as plain data, which the terminal, the page, the notebook and JSON all show."""
 
+import textwrap
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
@@ -7,7 +8,14 @@ from itertools import chain, groupby, islice
 from typing import TYPE_CHECKING
 
 from graphcert._report import notes
-from graphcert._report.budgets import default_budgets, distinct
+from graphcert._report.budgets import (
+    asked_budgets,
+    default_budgets,
+    distinct,
+    fewest,
+    leading_budget,
+    worth_showing,
+)
 from graphcert._report.grids import (
     DOWN,
     UP,
@@ -22,6 +30,7 @@ from graphcert._report.grids import (
     signed,
     turned,
 )
+from graphcert._report.opening import Opening, opening
 from graphcert._results.figures import (
     ACCURACY,
     BALANCED,
@@ -43,22 +52,30 @@ if TYPE_CHECKING:
     from graphcert._results.evaluation import Evaluation
 
 _EXAMPLES, _AT_RISK = 3, 5
+_COLUMNS = 96
 # In one table of targets, so that it fits a terminal. Folds have wider cells.
 _MOST_BUDGETS, _MOST_BUDGETS_OF_FOLDS = 6, 4
 
 
 class Summary:
-    """Its `facts`, its `tables` of figures beside their floors, the `legend` of those, its
-    `guarantees` and its `cautions`. Each is worked out when it is first asked for.
+    """Its `opening`, its `facts`, its tables of figures beside their floors, the `legend` of those,
+    its `guarantees` and its `cautions`. Each is worked out when it is first asked for.
 
-    Without `budgets` it has those that are worth showing. `balanced` leads with that accuracy even
-    where no class dominates.
+    Without `budgets` it has those that are worth showing. It has the `extra` ones in any case.
+    `balanced` leads with that accuracy even where no class dominates. A `brief` one is for `print`.
     """
 
     def __init__(
-        self, evaluation: "Evaluation", budgets: Sequence[Budget] = (), *, balanced: bool = False
+        self,
+        evaluation: "Evaluation",
+        budgets: Sequence[Budget] = (),
+        *,
+        extra: Sequence[Budget] = (),
+        balanced: bool = False,
+        brief: bool = False,
     ) -> None:
-        self.evaluation, self.task, self._given = evaluation, evaluation._task, budgets
+        self.evaluation, self.task, self._is_brief = evaluation, evaluation._task, brief
+        self._given, self._extra = budgets, extra
         self.run: Results = evaluation.runs[0]
         self.has_folds = len(evaluation._folds) > 1
         self.figures = evaluation._figures
@@ -71,12 +88,34 @@ class Summary:
 
     @cached_property
     def asked(self) -> list[Quotas]:
-        return distinct(self._given or default_budgets(self.evaluation))
+        """The attacks that somebody named, the leading one first; or else one that suits it."""
+        named = [*self._given, *self._extra]
+        return asked_budgets(self.evaluation, named) or [leading_budget(self.evaluation)]
+
+    @cached_property
+    def opening(self) -> Opening:
+        return opening(self.evaluation, self.leads, self.asked[0])
+
+    @cached_property
+    def answered(self) -> list[Quotas]:
+        """All the budgets that it has figures for, which programs read."""
+        return distinct([*(self._given or default_budgets(self.evaluation)), *self._extra])
 
     @cached_property
     def budgets(self) -> list[Quotas]:
-        """They start with no attack, unless the accuracy has a row of its own."""
-        return self.asked if self.is_detailed else distinct([NO_ATTACK, *self.asked])
+        """Those that people read."""
+        shown = self._shown_and_hopeless[0]
+        return self.from_no_attack(fewest(shown, self.asked) if self._is_brief else shown)
+
+    @cached_property
+    def _shown_and_hopeless(self) -> tuple[list[Quotas], list[Quotas]]:
+        if self._given:
+            return self.answered, []
+        return worth_showing(self.evaluation, distinct([*self.asked, *self._extra]), self.answered)
+
+    def from_no_attack(self, budgets: list[Quotas]) -> list[Quotas]:
+        """Unless the accuracy has a row of its own."""
+        return budgets if self.is_detailed else distinct([NO_ATTACK, *budgets])
 
     @cached_property
     def facts(self) -> dict[str, str]:
@@ -101,7 +140,7 @@ class Summary:
 
     def _data(self) -> str:
         folds, targets = self.evaluation._folds, self.evaluation.targets
-        text = f"{sum(map(len, folds)):,} {self.task.noun}s"
+        text = counted(sum(map(len, folds)), self.task.noun)
         if self.run.settings.data:
             text += f" of {self.run.settings.data}"
         if self.has_folds:
@@ -123,7 +162,20 @@ class Summary:
 
     @cached_property
     def legend(self) -> list[str]:
-        """How to read the tables."""
+        """How to read the tables. A brief one has only what they would mislead without."""
+        evaluation = self.evaluation
+        if self._is_brief:
+            rows = (row[1:] for table in self.by_target() for row in table.rows[1:])
+            found = [notes.STARRED] * any(notes.STAR in cell for row in rows for cell in row)
+        else:
+            found = self._explanations()
+        if not (self._is_brief and evaluation._is_floor):
+            found += notes.as_the_floor(evaluation.runs)
+        found += notes.hopeless_in_words(self._shown_and_hopeless[1])
+        found += notes.shares_in_words(evaluation, self.budgets)
+        return found + notes.understated(evaluation._folds, self.budgets)
+
+    def _explanations(self) -> list[str]:
         evaluation, lead = self.evaluation, self.leads[0]
         if self.task.has_intervals:
             found = notes.interval_legend(evaluation, self.budgets)
@@ -131,38 +183,55 @@ class Summary:
             found = notes.dominance_in_words(*evaluation.runs)
         if self.is_detailed and any(self._is_below(lead, budget) for budget in self.budgets):
             found.append(notes.floor_in_words(self.run, lead))
-        found += notes.as_the_floor(evaluation.runs)
         if self.has_folds:
             found.append(notes.OVER_FOLDS)
         # Folds may have set out to decide different budgets.
         asked = evaluation._tallies[0].asked
         if asked is not None and all(tally.asked == asked for tally in evaluation._tallies):
             found.append(notes.horizon_in_words(asked))
-        found += notes.shares_in_words(evaluation, self.budgets)
-        return found + notes.understated(evaluation._folds, self.budgets)
+        return found
 
     @cached_property
     def guarantees(self) -> list[str]:
         return notes.guarantees(self.evaluation)
 
+    @property
+    def conditions(self) -> list[str]:
+        """In full, for a reader who unfolds them."""
+        legends = (run._method.threat.legend for run in self.evaluation._folds)
+        return list(dict.fromkeys([*self.guarantees, *notes.scopes(self.evaluation), *legends]))
+
     @cached_property
     def cautions(self) -> list[str]:
         return notes.cautions(self.evaluation, self.budgets)
 
-    def text(self, with_cautions: bool = False) -> str:
-        """For a terminal."""
-        width, of_targets = max(8, 2 + max(map(len, self.facts))), bool(self.evaluation.targets)
-        paragraphs = [[f"{name + ':':{width}}{fact}" for name, fact in self.facts.items()]]
-        paragraphs += map(_lines, self.by_target())
+    def text(self, account: str = "", remarks: Sequence[str] = ()) -> str:
+        """For a terminal. A command's `account` of its work follows the opening, and its `remarks`
+        the legend. Commands print the cautions apart, so only a brief text has them."""
+        of_targets, tables = bool(self.evaluation.targets), [*map(_lines, self.by_target())]
         for table in self.by_budget():
             title = [f"{capitalised(table.title)}:"] if of_targets else []
-            paragraphs.append(title + _lines(table))
+            tables.append(title + _lines(table))
         if self.uncertified and not of_targets:
             listed = ", ".join(f"{name} {value}" for name, value in self.uncertified.items())
-            paragraphs.append([f"Uncertified, on the graphs as they are: {listed}"])
-        cautions = [f"Note: {text}" for text in self.cautions] if with_cautions else []
-        paragraphs += [self.legend, self._broken(), self._breaking(), self.guarantees + cautions]
-        return "\n\n".join("\n".join(map(one_line, lines)) for lines in paragraphs if lines)
+            tables.append([f"Uncertified, on the graphs as they are: {listed}"])
+        if self._is_brief:
+            main = {run._description.main_fact for run in self.evaluation._folds}
+            facts = [f"{name}: {fact}" for name, fact in self.facts.items() if name in main]
+            cautions = (f"Note: {text}" for text in self.cautions)
+            body = [*tables, wrapped(*facts, *self.legend, *cautions, self._last_words())]
+        else:
+            width = max(8, 2 + max(map(len, self.facts)))
+            facts = [f"{name + ':':{width}}{fact}" for name, fact in self.facts.items()]
+            body = [account.splitlines() + facts, *tables, wrapped(*self.legend, *remarks)]
+            body += [self._broken(), self._breaking(), wrapped(self._last_words())]
+        paragraphs = filter(None, [wrapped(*self.opening.claims, *self.opening.provisos), *body])
+        return "\n\n".join("\n".join(map(one_line, lines)) for lines in paragraphs)
+
+    def _last_words(self) -> str:
+        """The conditions, without the `scopes`, which the opening has."""
+        scopes = notes.scopes(self.evaluation)
+        return "Conditions: " + " ".join(text for text in self.guarantees if text not in scopes)
 
     def _broken(self) -> list[str]:
         if not (self.is_detailed and self.task.shares_graph):
@@ -194,7 +263,7 @@ class Summary:
         what = (
             "break most answers" if self.task.has_accuracy else "most often move a value furthest"
         )
-        title = f"the edits that {what} ({len(rows)} of {len(self.edit_counts):,} kinds)"
+        title = f"the edits that {what} ({len(rows)} of {counted(len(self.edit_counts), 'kind')})"
         return TextTable(title, [["edit", noun, "share"], *rows], [""] * len(rows))
 
     def _counterexamples(self) -> list[str]:
@@ -248,42 +317,57 @@ class Summary:
         return any(self.evaluation._reading(figure, budget).floor for budget in self.budgets)
 
     def _in_detail(self) -> TextTable:
-        """The accuracy, what is certified at each budget, and the baselines."""
+        """The accuracy and what is certified at each budget, beside the floor; and its parts."""
         run, lead = self.run, self.leads[0]
         plain = ACCURACY if lead == BALANCED else lead
         titles = {BALANCED: "balanced"} if lead == BALANCED else {}
         titles[plain] = f"share of {run._noun}s"
         measure = _measure(plain)
         named = {f"{measure} at {format_budget(budget)}": budget for budget in self.budgets}
-        columns = [self._shares(figure, named) for figure in titles]
-        rows = [[name, *(column.get(name, "") for column in columns)] for name in columns[-1]]
+        header, columns = ["anchored" if run.anchored else ""], []
+        for figure, title in titles.items():
+            header.append(title)
+            columns.append(shares := self._shares(figure, named))
+            if self._has_floor(figure):
+                header.append("floor")
+                columns.append(self._floors(figure, named))
+        rows = [[name, *(column.get(name, "") for column in columns)] for name in shares]
         remarks = dict(zip(named, self._remarks(lead), strict=True))
         for name, budget in named.items():
             verdicts = run._description.verdicts(budget) if self.evaluation._knows(budget) else None
             if verdicts and verdicts["open"]:
                 remarks[name] = f"{remarks[name]}  ({verdicts['open']:,} open)".lstrip()
-            if idle := sum(run._without_flips(budget)):
+            if not self._is_brief and (idle := sum(run._without_flips(budget))):
                 remarks[name] = f"{remarks[name]}  ({idle:,} without a flip)".lstrip()
         if (shared := self.evaluation._shared) and shared.is_below_floor(ACCURACY):
             remarks[_shared_title(measure, shared.budget)] = notes.BELOW_FLOOR
-        header = ["anchored" if run.anchored else "", *titles.values()]
         return TextTable(lead.name, [header, *rows], [remarks.get(row[0], "") for row in rows])
 
     def _shares(self, figure: Figure, named: dict[str, Quotas]) -> dict[str, str]:
         run, description, cells = self.run, self.run._description, dict[str, str]()
         if figure in (ACCURACY, BALANCED):
             cells[description.accuracy_name] = rounded(notes.clean_share(run, figure))
-        if figure != BALANCED and (description.is_statistical or run.abstentions):
+        expected = description.is_statistical and not self._is_brief
+        if figure != BALANCED and (expected or run.abstentions):
             cells["abstentions"] = rounded(run.abstentions / len(run))
         cells |= {name: _value(self.evaluation, figure, budget) for name, budget in named.items()}
         if (shared := self.evaluation._shared) and figure != BALANCED:
             cells[_shared_title(_measure(figure), shared.budget)] = rounded(shared.mean)
+        if self._is_brief:
+            return cells
         for key, share in figure.baselines(run).items():
             if key in notes.BASELINES:
                 cells[f"{notes.BASELINES[key]} ({notes.reach_of(run, key)})"] = rounded(share)
         for budget, share in notes.attacked_floors(run, named.values(), figure):
             cells[f"{notes.BASELINES['edge_blind']} at {format_budget(budget)}"] = rounded(share)
         return cells
+
+    def _floors(self, figure: Figure, named: dict[str, Quotas]) -> dict[str, str]:
+        named = {self.run._description.accuracy_name: NO_ATTACK} | named
+        cells = {name: _floor(self.evaluation, figure, budget) for name, budget in named.items()}
+        if shared := self.evaluation._shared:
+            cells[_shared_title(_measure(ACCURACY), shared.budget)] = shown(shared.floor)
+        return cells if figure != BALANCED else {name: cells[name] for name in named}
 
     def _side_by_side(self, figures: Sequence[Figure]) -> TextTable:
         """Of one fold: each figure, and its floor."""
@@ -403,6 +487,12 @@ def _starred(evaluation: "Evaluation", figure: Figure, budget: Budget) -> str:
 
 def _floor(evaluation: "Evaluation", figure: Figure, budget: Budget) -> str:
     return shown(cell_of(evaluation, figure, evaluation._reading(figure, budget).floor, floor=True))
+
+
+def wrapped(*texts: str) -> list[str]:
+    """Each starts a line. Words stay whole, so that budgets and flags can be copied."""
+    wrapper = textwrap.TextWrapper(_COLUMNS, break_long_words=False, break_on_hyphens=False)
+    return [line for text in texts for line in wrapper.wrap(one_line(text))]
 
 
 def _lines(table: TextTable) -> list[str]:

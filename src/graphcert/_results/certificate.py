@@ -473,7 +473,7 @@ class Certificate:
         return self._proof.grid(whole) if self._proof.stands else np.zeros(shape, bool)
 
     def _repr_html_(self) -> str:
-        from graphcert._report.notebook import certificate_html
+        from graphcert._report.notebook_certificate import certificate_html
 
         return certificate_html(self)
 

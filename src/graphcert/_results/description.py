@@ -1,6 +1,8 @@
 """What tables, reports and `verify` say of a method and its proofs."""
 
+import math
 from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from graphcert._graphs.graph import Graph
@@ -8,6 +10,7 @@ from graphcert._noise.noise import Noise
 from graphcert._threats.budget import Budget
 from graphcert._threats.pairs.region import Region
 from graphcert._threats.regions import AnyRegion
+from graphcert._threats.threat import Capacity
 
 if TYPE_CHECKING:
     from graphcert._results.certificate import Certificate
@@ -77,13 +80,12 @@ class Description:
     # What the certificates are about, and what to do below the floor.
     scope: ClassVar[str] = ""
     remedy: ClassVar[str] = "Try another method."
-    # Whether a certificate can be false by chance, and a classifier abstains in the usual course.
-    is_statistical: ClassVar[bool] = False
+    # The one of its `facts` that a printed run has room for.
+    main_fact: ClassVar[str] = "Method"
     # How the undefended model meets an attack; None if it is the certified one.
     undefended: ClassVar[str | None] = "on whole graphs"
-    # For the report: what `cells` hold, and the heading and the flag of `regions`.
+    # For the report: the kind of `cells`, and the heading and the flag of `regions`.
     cell_kind: ClassVar[str] = "text"
-    legend: ClassVar[str] = ""
     role_title: ClassVar[str] = "Role"
     regions_flag: ClassVar[str] = "regions"
     # For `verify`: what it derives, how `Proof.recheck` works, what refutes, and what is left.
@@ -106,12 +108,27 @@ class Description:
     # Of the run, in words.
 
     @property
+    def is_statistical(self) -> bool:
+        """Whether a certificate can be false by chance, and abstaining is the usual course."""
+        return False
+
+    @property
+    def subject(self) -> str:
+        """What the certificates are about."""
+        kind = "model" if self.method.task.has_intervals else "classifier"
+        return f"the {self.method.adjective} {kind}"
+
+    @property
     def accuracy_name(self) -> str:
         return f"{self.method.adjective} accuracy"
 
     def certainty(self) -> str:
         """How the guarantee starts."""
         return "With certainty"
+
+    def proviso(self) -> str:
+        """What must follow the opening sentence for it to be true; empty if nothing."""
+        return f"The proofs are for {self.subject}, and are exact."
 
     def facts(self) -> dict[str, str]:
         """For the head of the table."""
@@ -131,6 +148,16 @@ class Description:
         return {"noise": None, **self.method.stored()}
 
     # Of its budgets.
+
+    @cached_property
+    def largest(self) -> Capacity:
+        """On each axis, the most steps that any of the graphs allows."""
+        sizes = zip(*{certificate._capacity.sizes for certificate in self.run}, strict=True)
+        return Capacity(self.method.threat, tuple(map(max, sizes)))
+
+    def cost(self, key: str, steps: int) -> float:
+        """How hard so many steps are to certify, whatever the model; inf if that cannot be done."""
+        return math.inf if self.method.is_hopeless(key) else steps
 
     def shown_keys(self) -> list[str] | None:
         """The keys to show beside `any`, where the threat's default ones would mislead."""
@@ -214,6 +241,11 @@ class Description:
     def certificate_facts(cls, certificate: "Certificate") -> dict[str, str]:
         """For a notebook."""
         return {}
+
+    @property
+    def legend(self) -> str:
+        """What its `page_columns` hold."""
+        return ""
 
     def page_columns(self) -> list[PageColumn]:
         rows = [self.cells(certificate) for certificate in self.run]

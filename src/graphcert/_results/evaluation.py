@@ -197,7 +197,12 @@ class Evaluation:
     def __str__(self) -> str:
         from graphcert._report.summary import Summary
 
-        return Summary(self).text(with_cautions=True)
+        return Summary(self, brief=True).text()
+
+    def _repr_html_(self) -> str:
+        from graphcert._report.notebook import evaluation_html
+
+        return evaluation_html(self)
 
     def __repr__(self) -> str:
         parts = [counted(sum(map(len, self._folds)), self._task.noun)]

@@ -35,6 +35,9 @@ class Figure:
     _: KW_ONLY
     # At or past this, it promises nothing.
     worthless: float = 0
+    # How a result opens with it, and whether it is then a share of what was certified.
+    claim: str = "the {name} of {these} is {value}"
+    is_share: bool = False
     # For readers: what it is, and what an interval without an end does to it.
     meaning: str = ""
     if_unbounded: str = ""
@@ -104,19 +107,34 @@ def _plain_auc(run: Results, budget: Budget) -> float:
     return worst_auc(np.column_stack([found, found]), np.array([y == second for y in ys]))
 
 
-ACCURACY = Figure(scoring.ACCURACY, "certified accuracy", _if_labelled(Results.certified_accuracy))
+ACCURACY = Figure(
+    scoring.ACCURACY,
+    "certified accuracy",
+    _if_labelled(Results.certified_accuracy),
+    claim="{value} of {these} are proven to keep their correct class",
+    is_share=True,
+)
 BALANCED = Figure(
     scoring.BALANCED,
     "balanced certified accuracy",
     _if_labelled(partial(Results.certified_accuracy, balanced=True)),
+    claim=ACCURACY.claim,
+    is_share=True,
 )
-CERTIFIED = Figure("certified", "share certified", _share_certified)
+CERTIFIED = Figure(
+    "certified",
+    "share certified",
+    _share_certified,
+    claim="{value} of {these} are proven to keep their answer",
+    is_share=True,
+)
 AUC = Figure(
     scoring.AUC,
     "certified AUC",
     _if_labelled(Results.certified_auc),
     # That of a guess.
     worthless=0.5,
+    claim="the ROC-AUC on {these} is proven to be at least {value}",
     meaning="Certified AUC is the ROC-AUC that is left when every score goes to the worse end of "
     "its interval.",
     if_unbounded="Each of them loses all its pairs in the AUC.",
@@ -128,6 +146,7 @@ ERROR = Figure(
     _if_labelled(Results.certified_error),
     higher_is_better=False,
     worthless=math.inf,
+    claim="the mean absolute error on {these} is proven to be at most {value}",
     meaning="Certified error is the mean distance from the truth to the far end of each interval: "
     "no attack within the budget makes the MAE larger. Lower is better.",
     if_unbounded="One such graph makes the error unbounded.",
@@ -142,6 +161,7 @@ WIDTH = Figure(
     _mean_width,
     higher_is_better=False,
     worthless=math.inf,
+    claim="the values of {these} are proven to stay in intervals of mean width {value}",
     meaning="No target is known, so the figure is the mean width of the intervals. "
     "Lower is better.",
 )

@@ -1,6 +1,7 @@
 """The certificates of many graphs, with the ways to keep and show them."""
 
 from collections.abc import Iterable
+from html import escape
 from typing import Any
 
 from graphcert._errors import GraphCertError
@@ -17,8 +18,14 @@ class Run(Results):
     """The certificates of many graphs or nodes, with their figures.
 
     Every `certify` method returns one. It is a sequence of `Certificate`s in the order of the
-    graphs or nodes, all by one proof. `print(run)` and notebooks show its main figures. A slice is
-    a `Run` too, but has no baselines, since those describe all the graphs.
+    graphs or nodes, all by one proof. A slice is a `Run` too, but has no baselines, since those
+    describe all the graphs.
+
+    `print(run)`, notebooks and the report open with the result in one sentence, whose figure is
+    rounded against the certificates. Its attack is the shared one, if there is one, or else the
+    budget that was asked for. Without any, it is what the noise or the regions suit: all flips in
+    erased regions, and the kind of step that is easiest to certify. Then come a few budgets beside
+    their floors, the notes, and the conditions. The report has more, such as counterexamples.
 
     A printed error, AUC or interval is rounded against the certificate: an error up, an AUC down,
     and an interval outwards. The methods below, JSON and CSV do not round.
@@ -140,9 +147,11 @@ class Run(Results):
         Evaluation([self], self.folder).report(path)
 
     def _repr_html_(self) -> str:
-        from graphcert._report.notebook import run_html
-
-        return run_html(self)
+        try:
+            self._method  # noqa: B018
+        except GraphCertError as error:  # It is empty, or has no single method.
+            return f"<p>{escape(f'{self!r}: {error}')}</p>"
+        return Evaluation([self])._repr_html_()
 
     def __str__(self) -> str:
         try:

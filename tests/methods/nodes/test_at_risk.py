@@ -24,6 +24,7 @@ from graphcert._results.evaluation import Evaluation
 from graphcert._threats.pairs.flips import flipped, has_edge
 from tests.builders import all_pairs, communities, random_graph
 from tests.methods.nodes.test_shared import Sums, World, paths
+from tests.runs import in_full
 
 pytestmark = pytest.mark.filterwarnings("ignore::graphcert.GraphCertWarning")
 
@@ -75,7 +76,7 @@ def test_a_stored_run_keeps_the_ids_as_text(tmp_path):
     loaded = load_run(tmp_path)
     assert loaded.at_risk().equals(run.at_risk()) and loaded.to_frame().equals(run.to_frame())
     assert loaded.at_risk()["deleted"].tolist() == [[tuple(ids[:2])]]
-    assert "Nodes at risk (1 of 1)" in str(loaded) and "\x1b" not in str(loaded)
+    assert "Nodes at risk (1 of 1)" in in_full(loaded) and "\x1b" not in in_full(loaded)
     written = (tmp_path / "at_risk.csv").read_text()
     (row,) = csv.DictReader(written.splitlines())
     assert (row["index"], row["name"], json.loads(row["deleted"])) == ("1", "'=cmd()", [ids[:2]])
@@ -110,7 +111,7 @@ def test_a_run_says_what_decided_each_node_and_what_left_it_open():
     assert frame["obstacle"][0] == found["certificates"][0]["obstacle"] == "limit"
     assert frame["way"][1] == found["certificates"][1]["way"] == "enumeration"
     assert (found["ways"], found["obstacles"]) == ({"enumeration": 1}, {"limit": 1})
-    assert "1 by enumeration; 1 open (limit)" in str(run)
+    assert "1 by enumeration; 1 open (limit)" in in_full(run)
     assert run.at_risk()[["name", "radius_in_budget"]].to_numpy().tolist() == [["a", 0], ["c", 1]]
     assert run[:0].to_frame().empty and run[:1].at_risk()["steps"].isna().all()
 
@@ -133,7 +134,7 @@ def test_removed_nodes_are_named_and_replayed_where_the_target_has_moved(tmp_pat
     assert any(
         min(own) < position for own, position in zip(removed, risks["position"], strict=True)
     )
-    assert "remove node n" in str(load_run(tmp_path))
+    assert "remove node n" in in_full(load_run(tmp_path))
     audit = verify(tmp_path, data=graph)
     assert audit and audit._counts["replayed"] == len(risks)
 
@@ -153,7 +154,7 @@ def test_the_report_holds_only_the_flips_that_it_shows_and_files_cut_no_id(tmp_p
     page = (tmp_path / "report.html").read_text()
     # Ten rows at risk, and three neighbourhoods.
     assert page.count("delete (") == 10 <= sum(f"node-{i}-" in page for i in range(1, 80, 2)) <= 13
-    assert "node-2-" in str(run) and "node-3-" in str(run)
+    assert "node-2-" in in_full(run) and "node-3-" in in_full(run)
     for name in ("summary.csv", "at_risk.csv"):
         assert all(each in (tmp_path / name).read_text() for each in ids)
 

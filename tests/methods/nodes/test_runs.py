@@ -27,6 +27,7 @@ from graphcert import (
     tune,
 )
 from tests.builders import communities, sparse_or_dense
+from tests.runs import flat, in_full
 
 GRAPH = communities(node_ids=[f"n{i}" for i in range(120)], name="town")
 TRAIN, VALIDATION, TEST = GRAPH.split_nodes(per_class=10, seed=0)
@@ -63,8 +64,8 @@ def test_a_run_names_its_nodes_and_stands_beside_its_floor(smoothed):
     frame, degrees = run.to_frame(), GRAPH.to_networkx().degree
     assert frame["position"].tolist() == TEST.tolist()
     assert frame["degree"].tolist() == [degrees[c.name] for c in run]
-    assert "60 nodes of town" in str(run)
-    assert "against each node anew" in str(run)
+    assert "60 nodes of town" in in_full(run)
+    assert "against each node anew" in flat(run)
 
 
 def test_votes_depend_neither_on_workers_nor_on_the_other_targets(smoothed, client):

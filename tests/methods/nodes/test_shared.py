@@ -34,6 +34,7 @@ from graphcert._threats.pairs import fields
 from graphcert._threats.pairs.flips import flipped
 from graphcert.models._model import Model
 from tests.builders import all_pairs, communities, random_graph, write_npz
+from tests.runs import flat
 
 pytestmark = pytest.mark.filterwarnings("ignore::graphcert.GraphCertWarning")
 
@@ -264,7 +265,7 @@ def test_noise_that_adds_edges_puts_every_pair_in_the_field():
         smoothed = Smoothed(Sums(2), Noise([far, Region("other", add=add, delete=0.5)]))
         run = smoothed.certify_nodes(graph, [0], samples=500, seed=0, shared=shared)
         assert (run.accuracy, run.shared_accuracy) == (1, kept)
-        assert ("gains nothing" in str(run)) == bool(add)
+        assert ("gains nothing" in flat(run)) == bool(add)
 
 
 @pytest.mark.parametrize(
@@ -276,7 +277,7 @@ def test_smoothing_divides_alpha_among_the_targets(samples, alone, together):
     smoothed = Smoothed(Sums(1, tells=False), Noise.uniform(delete=0.625))
     run = smoothed.certify_nodes(graph, range(50), samples=samples, seed=0, shared={"delete": 1})
     assert (run.certified_accuracy({"delete": 1}), run.shared_accuracy) == (alone, together)
-    assert "alpha is divided" in str(run)
+    assert "alpha is divided" in flat(run)
 
 
 def test_a_test_that_stops_early_divides_the_alpha_of_its_look():
@@ -400,8 +401,10 @@ def run(partitioned):
 def test_every_output_tells_the_shared_budget_from_the_others(run, partitioned):
     assert run.certified_accuracy(SHARED) < run.shared_accuracy < run.accuracy
     row = next(line for line in str(run).splitlines() if "at delete=1%, shared " in line)
-    assert row.endswith(f"{run.shared_accuracy:.3f}  below the floor")
-    assert "delete=1%, shared, is against one attack of 2 flips on all the nodes" in str(run)
+    assert row.endswith(
+        f"{run.shared_accuracy:.3f}  {max(run.baselines.values()):.3f}  below the floor"
+    )
+    assert "delete=1%, shared, is against one attack of 2 flips on all the nodes" in flat(run)
     assert str(run).count("anew") == 1
     header, *_, last = table(run, "csv").splitlines()
     assert "for each node anew" in header
@@ -540,7 +543,7 @@ def test_what_is_refused(partitioned):
 def test_a_note_names_the_budget_to_verify(budget, shared, advice):
     graph, _ = paths(3, 3)
     run = Verified(Sums(1)).certify_nodes(graph, [2, 5], budget=budget, shared=shared)
-    assert f"(--budget {advice})" in str(run) if advice else "too low" not in str(run)
+    assert f"(--budget {advice})" in flat(run) if advice else "too low" not in flat(run)
 
 
 def test_no_note_blames_the_budget_where_attacks_end_the_radii():

@@ -27,6 +27,7 @@ from graphcert._report.notes import floor_of
 from tests.bounds import oracle
 from tests.builders import random_graph
 from tests.methods.exact import Bits
+from tests.runs import in_full
 
 JOINT = Noise([Region("edges", add=0.01, delete=0.6), FeatureRegion(add=0.01, delete=0.6)])
 FEATURES = Noise([FeatureRegion(add=0.05, delete=0.4)])
@@ -204,7 +205,7 @@ def test_a_built_in_learns_under_the_noise_and_its_run_is_stored(tmp_path, cli):
     assert cli("verify", tmp_path).status == 0
     # An edge-blind model is no floor where features flip.
     assert floor_of(run, {"any": 1}) == 1 > floor_of(run, {"any": 1, "features": 1}) == 0.5
-    assert "edge-blind model (any edge flips)" in str(run)
+    assert "edge-blind model (any edge flips)" in in_full(run)
 
 
 @pytest.mark.slow

@@ -26,7 +26,7 @@ from graphcert import (
 from graphcert._results.figures import ERROR
 from tests.builders import random_graph
 from tests.methods.brute import patternless
-from tests.runs import NOISE, lines, no_report, write_lines  # noqa: F401
+from tests.runs import NOISE, in_full, lines, no_report, write_lines  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("no_report")
 
@@ -341,4 +341,4 @@ def test_against_attacks_on_nodes_the_floor_is_no_weaker_than_without():
     smoothed = Smoothed(edges, Noise([NodeRegion("atoms", drop=0.7)]))
     run = smoothed.certify_values(VALUES, samples=100, baselines=with_targets(40).task("size"))
     assert ERROR.floor(run, {"atoms": 1}) == ERROR.floor(run, 0) < ERROR.baselines(run)["majority"]
-    assert "The floor stays its unattacked figure" in str(run)
+    assert "The floor stays its unattacked figure" in in_full(run)

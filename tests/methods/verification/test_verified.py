@@ -172,7 +172,7 @@ def test_a_certificate_from_batches_says_what_it_assumes():
     assert "If a batch moves no score by more than 0.001" in str(batched)
     assert repr(alone[0]) == "Certificate(prediction=0, verification: any=1 is proven)"
     assert "With certainty" in str(alone)
-    assert "no alpha" in str(alone)
+    assert "assume" in str(batched) and "assume" not in str(alone)
 
 
 def test_a_jump_in_large_batches_is_refused_or_avoided():

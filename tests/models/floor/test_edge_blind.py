@@ -5,10 +5,14 @@ import pytest
 
 from graphcert import Graph, GraphCertError, Noise, Run, Smoothed, load, models
 from graphcert._noise.samples import unperturbed
+from graphcert._report.page import write_report
+from graphcert._report.summary import Summary
+from graphcert._results.evaluation import Evaluation
 from graphcert.models._floor.baselines import baselines_by_figure
 from graphcert.models._floor.candidates import as_arrays, candidates
 from graphcert.models._floor.node_summary import NodeSummary
 from graphcert.models._learning.forest import evaluate
+from tests.runs import flat
 
 
 def spread_tells(count=30, where="node_features"):
@@ -78,9 +82,10 @@ def test_the_table_and_the_report_say_what_is_below_the_floor(tmp_path):
     model = Smoothed(lambda s: np.diff(s.offsets) > 5, Noise.uniform(add=0, delete=0.3))
     run = model.certify(graphs, samples=200, seed=0)
     run = Run(run, settings=replace(run.settings, baselines={"majority": 0.5, "edge_blind": 0.75}))
-    rows = {line.split("  ")[0]: line for line in str(run).splitlines()}
-    assert rows["certified accuracy at any=1"].endswith("0.000  below the floor")
-    assert "is the better defence" in str(run)
+    summary = Summary(Evaluation([run]), [1])
+    rows = {line.split("  ")[0]: line for line in summary.text().splitlines()}
+    assert rows["certified accuracy at any=1"].endswith("0.000  0.750  below the floor")
+    assert "is the better defence" in flat(summary.text())
     assert "below" not in rows["smoothed accuracy"]
-    run.report(tmp_path / "page.html")
+    write_report(summary, tmp_path / "page.html")
     assert "against 1 flip anywhere, below the floor" in (tmp_path / "page.html").read_text("utf-8")

@@ -22,20 +22,22 @@ function budgetControl(form, data) {
   const sliders = form.querySelector(".sliders");
   select.append(...data.budgets.map(({ keys }) =>
     element("option", {}, keys.length > 1 ? `${keys.join(", ")} together` : keys[0])));
+  select.selectedIndex = data.first;
 
   function show() {
     const { keys, levels, counts, floors } = data.budgets[select.selectedIndex];
     const inputs = [...sliders.querySelectorAll("input")];
     const flips = inputs.map((input, i) => levels[i][input.value]);
-    const count = inputs.reduce((part, input) => part[input.value], counts);
+    const at = (cells) => inputs.reduce((part, input) => part[input.value], cells);
+    const [count, [floor, remark]] = [at(counts), at(floors)];
     inputs.forEach((input, i) => {
       input.nextSibling.textContent = grouped(flips[i]);
       input.setAttribute("aria-valuetext", flips[i]);
     });
     form.querySelector("output").textContent = data.percent[count];
     form.querySelector(".count").textContent = `${grouped(count)} of ${grouped(data.total)} ${data.noun}s`;
-    const reachesFloor = floors?.some((least, i) => flips[i] !== 0 && count >= least[inputs[i].value]);
-    form.querySelector(".remark").textContent = (!reachesFloor && data.remarks[count]) || "";
+    form.querySelector(".floor").textContent = floor ? `floor ${floor}` : "";
+    form.querySelector(".remark").textContent = remark;
     const budget = keys.map((key, i) => `${key}=${flips[i]}`).join(",");
     form.querySelector(".budget").replaceChildren(...breakable(budget, /(?<=,)/));
   }
@@ -76,7 +78,7 @@ function pager(box, items, textsOf, size, draw) {
     draw(shown);
     box.querySelector(".range").textContent = shown.length
       ? `${grouped(first + 1)}–${grouped(first + shown.length)} of ${grouped(matches.length)}`
-      : "No graph matches";
+      : "Nothing matches";
     previous.disabled = first === 0;
     next.disabled = first + size >= matches.length;
   }
@@ -150,6 +152,8 @@ function gallery(box) {
 }
 
 document.body.classList.add("live");
+// Not every browser lets a style unfold them.
+addEventListener("beforeprint", () => document.querySelectorAll(".conditions").forEach((each) => { each.open = true; }));
 document.querySelectorAll(".gallery").forEach(gallery);
 for (const script of document.querySelectorAll("article > script")) {
   const data = JSON.parse(script.textContent);

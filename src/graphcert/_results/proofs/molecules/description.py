@@ -16,6 +16,7 @@ from graphcert._results.proofs.verification.values import RangeDescription
 from graphcert._results.tally import Radii
 from graphcert._text import abridged, one_line
 from graphcert._threats.budget import Budget, format_budget
+from graphcert._wording import counted
 
 if TYPE_CHECKING:
     from graphcert._results.certificate import Certificate
@@ -42,7 +43,7 @@ class EditDescription(VerificationDescription):
 
     def facts(self) -> dict[str, str]:
         return {
-            "Method": "verification of the model itself; it needs no alpha",
+            "Method": "verification of the model itself",
             "Edits": str(self.method.regions),
             "Budget": f"{format_budget(self.method.budget)} ({self._outcome()})",
         }
@@ -54,13 +55,14 @@ class EditDescription(VerificationDescription):
         asked, total = self.method.budget, len(self.run)
         left = [s for s in self.searches if s.obstacle and not s.breaks]
         found = [
-            f"On {count:,} of {total:,} graphs the budget is open. {reason}"
+            f"On {count:,} of {counted(total, 'molecule')} the budget is open. {reason}"
             for reason, count in Counter(search.check(asked).reason for search in left).items()
         ]
         if idle := sum(_search(certificate).has_no_variant for certificate in self.run):
             found.append(
-                f"The budget allows no edit of {idle:,} of the {total:,} molecules, which count as "
-                f"they do without an attack.{self._on_the_others()}"
+                f"The budget allows no edit of {idle:,} of the {counted(total, 'molecule')}, which "
+                f"{'counts as it does' if idle == 1 else 'count as they do'} without an attack."
+                f"{self._on_the_others()}"
             )
         return found
 

@@ -1,5 +1,6 @@
 """The votes of a graph's parts. A flip or an attacked node changes one part, and so one vote."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,6 +25,7 @@ from graphcert._threats.pairs.region import Region, region_of
 from graphcert._threats.regions import AnyRegion
 from graphcert._threats.threat import Capacity, Threat
 from graphcert._types import Label
+from graphcert._wording import counted
 
 if TYPE_CHECKING:
     from graphcert._results.certificate import Certificate
@@ -37,7 +39,7 @@ class PartitionDescription(Description):
 
     scope = (
         "Certificates by partition are about the vote of a graph's parts, never about the base "
-        "model, and need no alpha."
+        "model."
     )
     remedy = "Try another number of parts, and a model that was trained on them."
     derivation = "predictions and radii were derived again from their parts' votes"
@@ -50,7 +52,7 @@ class PartitionDescription(Description):
     cell_kind, legend = "count", "Votes counts the parts that gave the prediction."
 
     def facts(self) -> dict[str, str]:
-        return {"Method": f"the vote of {self.method}; it needs no alpha"}
+        return {"Method": f"the vote of {self.method}"}
 
     def settings(self) -> dict[str, object]:
         parts = f"{self.method.parts:,}, by {self.method.by}"
@@ -65,6 +67,10 @@ class PartitionDescription(Description):
             "Trusted pairs go to every part, and no flip of those is certified, so `any` stays at "
             "0 on graphs that have them. Budgets that name the other regions leave them out."
         ]
+
+    def cost(self, key: str, steps: int) -> float:
+        changed = self.method.parts_changed(self.largest, {key: 1})
+        return math.inf if changed > 1 else changed * steps
 
     def shown_keys(self) -> list[str]:
         """An addition costs what a deletion costs."""
@@ -172,7 +178,7 @@ class Partition(Method):
     def __str__(self) -> str:
         regions = zip((*self.regions._pairs, *self._on_nodes), self.region_roles(), strict=True)
         about = ", ".join(f"{region.name} {role}" for region, role in regions)
-        parts = f"{self.parts:,} parts by {self.by}"
+        parts = f"{counted(self.parts, 'part')} by {self.by}"
         return parts if about == "all split" else f"{parts} ({about})"
 
 
@@ -218,7 +224,7 @@ class PartVotes(Proof):
 
     def remark(self) -> str:
         own = self.votes.get(self.prediction, 0)
-        return f"partition: {own:,} of {self._method.parts:,} votes"
+        return f"partition: {own:,} of {counted(self._method.parts, 'vote')}"
 
     def stored(self, classes: Sequence[Label]) -> Record:
         return {"tally": values.encoded(list(self._tally.items())), "closed": self._closed}

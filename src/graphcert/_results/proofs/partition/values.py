@@ -24,7 +24,7 @@ from graphcert._types import Label
 class MedianDescription(PartitionDescription):
     scope = (
         "Certificates by partition are about the median over a graph's parts, never about the "
-        "base model, and need no alpha."
+        "base model."
     )
     derivation, rechecking = "intervals were derived again from their parts' values", None
     unchecked = (
@@ -33,7 +33,7 @@ class MedianDescription(PartitionDescription):
     )
 
     def facts(self) -> dict[str, str]:
-        return {"Method": f"the median of {self.method}; it needs no alpha"}
+        return {"Method": f"the median of {self.method}"}
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 import numpy as np
 
+from graphcert._bounds import decide
 from graphcert._results.description import Description, PageColumn
 from graphcert._results.proofs.smoothing.proof import VoteBounds
 from graphcert._results.tally import Clock, Radii, Tally
@@ -13,6 +14,7 @@ from graphcert._threats.pairs.flips import any_outside
 from graphcert._threats.pairs.region import describe
 from graphcert._threats.regions import AnyRegion
 from graphcert._threats.toml import spelling
+from graphcert._wording import counted
 
 if TYPE_CHECKING:
     from graphcert._results.certificate import Certificate
@@ -21,9 +23,8 @@ if TYPE_CHECKING:
 class SmoothingDescription(Description):
     scope = "Certificates are about the smoothed classifier, never about the base model."
     remedy = "Try other noise."
-    is_statistical = True
+    main_fact = "Noise"
     undefended = "without noise"
-    legend = "`p_lower` bounds the prediction's probability under noise from below."
     role_title, regions_flag = "Noise", "noise"
     derivation = "bounds were derived again from their votes"
     rechecking = "in exact rational arithmetic"
@@ -35,6 +36,17 @@ class SmoothingDescription(Description):
     # What is drawn for each graph.
     draws: ClassVar[str] = "Votes"
 
+    @property
+    def is_statistical(self) -> bool:
+        """Noise of only 0s and 1s leaves nothing to chance, unless the model is random."""
+        return any(c._proof.risk or c._proof.given for c in self.run)
+
+    @property
+    def legend(self) -> str:
+        if not self.is_statistical:
+            return ""
+        return "`p_lower` bounds the prediction's probability under noise from below."
+
     def alpha(self) -> float | None:
         """The largest chance that one of the certificates is false, if that is known."""
         evidence = [cast(VoteBounds, c._proof).evidence for c in self.run]
@@ -42,13 +54,25 @@ class SmoothingDescription(Description):
             return self.run.settings.alpha
         return max(each.alpha for each in evidence if each)
 
+    def proviso(self) -> str:
+        if not self.is_statistical:
+            return super().proviso()
+        if (alpha := self.alpha()) is None:
+            return f"The proofs are for {self.subject}, and assume the bounds that were given."
+        chance = f"each one's chance of being wrong is at most {100 * alpha:.13g}%"
+        return f"The proofs are for {self.subject}, and {chance}."
+
     def certainty(self) -> str:
+        if not self.is_statistical:
+            return super().certainty()
         if (alpha := self.alpha()) is None:
             return f"If its bounds hold for each {self.run._noun}"
         return f"With probability at least {1 - alpha:.15g} for each {self.run._noun}"
 
     def facts(self) -> dict[str, str]:
         run, settings = self.run, self.run.settings
+        if not self.is_statistical:
+            return {"Noise": str(self.method)}
         drawn = sum(certificate.samples for certificate in run) / len(run)
         chance = [f"{k} {v}" for k in ("alpha", "seed") if (v := getattr(settings, k)) is not None]
         votes = ", ".join([f"{drawn:,.0f} per {run._noun}", *chance])
@@ -57,6 +81,8 @@ class SmoothingDescription(Description):
     def settings(self) -> dict[str, object]:
         settings, each = self.run.settings, f"a {self.run._noun}"
         until = None if settings.until is None else format_budget(settings.until)
+        if not self.is_statistical:
+            return {"Method": f"{self.method.name}, exact", "Until": until}
         most = "up to " if until else ""
         return {
             "Samples": settings.samples and f"{most}{settings.samples:,} {each}",
@@ -75,11 +101,11 @@ class SmoothingDescription(Description):
             )
         if capped := self._capped(any_radii):
             found.append(
-                f"On {capped:,} of {len(run):,} {noun}s every vote agreed, so the number of "
+                f"On {capped:,} of {counted(len(run), noun)} every vote agreed, so the number of "
                 "samples, not the model, caps the radius. `graphcert plan` says how many samples a "
                 "budget needs."
             )
-        if run.settings.until is not None:
+        if run.settings.until is not None and self.is_statistical:
             found.append(
                 f"{noun.capitalize()}s stopped early, once the budget of `until` was settled. "
                 "Other budgets are valid too, but a full run would certify more."
@@ -96,7 +122,11 @@ class SmoothingDescription(Description):
         return int(np.count_nonzero(capped & np.isfinite(radii.low)))
 
     def document(self) -> dict[str, Any]:
-        return {"noise": [spelling(region) for region in self.run.noise.regions]}
+        noise = {"noise": [spelling(region) for region in self.run.noise.regions]}
+        return noise if self.is_statistical else noise | {"samples": None, "alpha": None}
+
+    def cost(self, key: str, steps: int) -> float:
+        return decide.required_up(self.largest.problem({key: steps}))
 
     def keys_cautions(self) -> list[str]:
         run = self.run
@@ -126,9 +156,13 @@ class SmoothingDescription(Description):
 
     @classmethod
     def certificate_facts(cls, certificate: "Certificate") -> dict[str, str]:
+        if not (certificate._proof.risk or certificate._proof.given):
+            return {}
         return {"p_lower": repr(certificate.p_lower), "p_upper": repr(certificate.p_upper)}
 
     def page_columns(self) -> list[PageColumn]:
+        if not self.is_statistical:
+            return []
         # Rounded down, so that it stays a lower bound.
         bounds = [c.p_lower and math.floor(c.p_lower * 1e6) / 1e6 for c in self.run]
         columns = [PageColumn("p_lower", "bound", bounds)]

@@ -38,7 +38,8 @@ _ENDED = (
 class VerificationDescription(Description):
     method: "Verification"
 
-    scope = "Certificates by verification are about the model itself, and need no alpha."
+    scope = "Certificates by verification are about the model itself."
+    main_fact = "Budget"
     remedy = "Unless `defend` chose this model, it may find a better one."
     derivation = "lines were checked against the run's budget and their counterexamples"
     unchecked = (
@@ -73,21 +74,32 @@ class VerificationDescription(Description):
         return "clean accuracy"
 
     def certainty(self) -> str:
-        proofs, assumed, listed = self.searches, [], self.method.edge_values
-        if tolerance := max(proof.tolerance or 0 for proof in proofs):
-            assumed.append(
-                f"a batch moves no score by more than {tolerance:g} of the largest (or of 1)"
-                + (", which the user vouched for" if self.method.batched else "")
-            )
-        elif any(proof.tolerance is not None for proof in proofs):
-            assumed.append("a batch moves no score, as in the spot checks")
-        if listed and any(proof.capacity.edge_features for proof in proofs):
-            assumed.append(f"an added edge has one of the {len(listed)} listed features")
+        assumed = self._assumptions()
         return f"If {' and '.join(assumed)}" if assumed else "With certainty"
+
+    def proviso(self) -> str:
+        assumed = self._assumptions().values()
+        return f"The proofs assume that {' and that '.join(assumed)}." if assumed else ""
+
+    def _assumptions(self) -> dict[str, str]:
+        """Each in exact words, and in plain ones."""
+        proofs, assumed, listed = self.searches, {}, self.method.edge_values
+        if tolerance := max(proof.tolerance or 0 for proof in proofs):
+            exact = f"a batch moves no score by more than {tolerance:g} of the largest (or of 1)"
+            exact += ", which the user vouched for" if self.method.batched else ""
+            assumed[exact] = "batching changes the model's outputs only by rounding"
+        elif any(proof.tolerance is not None for proof in proofs):
+            exact = "a batch moves no score, as in the spot checks"
+            assumed[exact] = "batching does not change the model's outputs"
+        if listed and any(proof.capacity.edge_features for proof in proofs):
+            which = f"one of the {len(listed)}" if len(listed) > 1 else "the"
+            exact = f"an added edge has {which} listed features"
+            assumed[exact] = exact
+        return assumed
 
     def facts(self) -> dict[str, str]:
         return {
-            "Method": f"verification of the model itself{self.method.where()}; it needs no alpha",
+            "Method": f"verification of the model itself{self.method.where()}",
             "Budget": f"{format_budget(self.method.budget)} ({self._shares()}{self._outcome()})",
             "Ways": self.ways_in_words(),
         }
@@ -135,7 +147,7 @@ class VerificationDescription(Description):
         most = max((proof.count for proof in left if proof.count), default=None)
         size = f"It has up to {most} variants, and the limit is {self.method.limit:,}. "
         return [
-            f"On {graphs:,} of {len(self.run):,} {self.run._noun}s the budget is open. "
+            f"On {graphs:,} of {counted(len(self.run), self.run._noun)} the budget is open. "
             + (size if most and obstacle == "limit" else "")
             + OBSTACLES[obstacle]
             for obstacle, graphs in Counter(p.obstacle for p in left if p.obstacle).items()

@@ -23,6 +23,7 @@ from graphcert._threats.budget import Budget
 from graphcert._threats.pairs.extent import Extent, FlipCounts, is_under
 from graphcert._threats.threat import Capacity
 from graphcert._types import Label
+from graphcert._wording import counted
 
 # To a search for values, all variants have the one class 0.
 _UNBROKEN: Record = {"prediction": 0, "breaks": [], "graph": None}
@@ -48,7 +49,7 @@ class RangeDescription(VerificationDescription):
 
     def _outcome(self) -> str:
         done = sum(search.holds(self.method.budget) for search in self.searches)
-        return f"all variants were tried on {done:,} of {len(self.run):,} graphs"
+        return f"all variants were tried on {done:,} of {counted(len(self.run), 'graph')}"
 
 
 @dataclass(frozen=True)
