@@ -69,10 +69,19 @@ def _show_version(wanted: bool) -> None:
 def _root(
     version: Annotated[
         bool,
-        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+        typer.Option(
+            "--version", callback=_show_version, is_eager=True, help="Show the version and exit."
+        ),
     ] = False,
 ) -> None:
-    """Prove that a graph model's answer survives an attack on edges, nodes or features."""
+    """Prove that a graph model's answer survives an attack on edges, nodes or features.
+
+    Start with `graphcert demo`, or with `graphcert defend DATA` on your own graphs.
+
+    Results go to standard output, and all else to standard error. The exit status is 0 when done, 1
+    for a failed check, 2 for bad input or a fault of the machine, 3 for a bug in graphcert, and 130
+    after Ctrl-C.
+    """
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -13,6 +13,7 @@ from graphcert._cli.model import Found, find_model
 from graphcert._cli.output import note, print_json, say, table
 from graphcert._errors import GraphCertError, choices, probability
 from graphcert._progress import step
+from graphcert._wording import counted
 
 if TYPE_CHECKING:
     from graphcert import Run
@@ -28,14 +29,22 @@ Runs = dict[str | None, "Run"]
 _ATTACKED = ("defended", "base", "both")
 _EXAMPLES, _FLIPS_SHOWN = 5, 6
 
-_RUN_HELP = "A stored run: attack its graphs and model, and store the findings beside it."
-_MODEL_HELP = "As for certify. By default the model that the run keeps, or else WL."
-_TARGET_HELP = "defended (the classifier that is certified), base (the undefended model) or both."
-_QUERIES_HELP = (
-    "Changed graphs to try for each graph. By default 1000 if smoothed, 10000 if partitioned, "
-    "else 100000."
+_RUN_HELP = (
+    "Attack the graphs and the classifier of this stored run, and store the findings "
+    "there. If the run keeps no model, give --model."
 )
-_METHOD_HELP = "auto (all candidates if they are few, else a guided search) or random."
+_MODEL_HELP = "The model, as for certify. By default it is the one that --run keeps, or else WL."
+_TARGET_HELP = (
+    "What to attack: the certified classifier (defended), the undefended model (base), or both."
+)
+_QUERIES_HELP = (
+    "The most changed graphs to try for each graph. The default is 1,000 against "
+    "smoothing, 10,000 against a partition, and else 100,000."
+)
+_METHOD_HELP = (
+    "How to search. With auto, it tries all candidates if they are few, and else guides "
+    "the search. With random, it draws them."
+)
 
 
 @reads_data
@@ -53,8 +62,17 @@ def attack(
     target: Annotated[str, Option("--target", metavar="TARGET", help=_TARGET_HELP)] = "both",
     queries: Annotated[int | None, Option("--queries", min=1, help=_QUERIES_HELP)] = None,
     method: Annotated[str, Option("--method", metavar="METHOD", help=_METHOD_HELP)] = "auto",
-    samples: Annotated[int, Option("--samples", min=1, help="Votes that confirm a find.")] = 10_000,
-    alpha: Annotated[float, Option("--alpha", help="The chance of a false confirmation.")] = 0.01,
+    samples: Annotated[
+        int,
+        Option(
+            "--samples",
+            min=1,
+            help="The number of votes that confirm a find against a smoothed classifier.",
+        ),
+    ] = 10_000,
+    alpha: Annotated[
+        float, Option("--alpha", help="The largest chance that one such confirmation is false.")
+    ] = 0.01,
     seed: options.Seed = None,
     limit: options.Limit = None,
     workers: options.Workers = None,
@@ -64,7 +82,23 @@ def attack(
     task: options.TaskOption = None,
     per_class: options.PerClass = None,
 ) -> None:
-    """Search for flips that change a model's answers, and print its figures under attack."""
+    """Search for attacks that change a model's answers, and print its figures under attack.
+
+    Certificates bound robust accuracy from below, and attacks bound it from above. The default
+    budget is that of a saved defence or of a verification run, or else 1.
+
+    A saved classifier or defence is attacked as it is. So is a model that was trained for a budget,
+    unless you give --noise. Any other model is smoothed. If a built-in is trained on a split of
+    DATA, the undefended model is the same kind, trained on the clean, whole graphs; otherwise it is
+    your model as it is. A verified classifier is its own undefended model, and is attacked once.
+
+    With --run, each find is checked against its graph's certificate, and the run's report shows the
+    results. The same command resumes. It exits with 1 if more certificates are broken than chance
+    allows for, which for verification and partitions is none.
+
+    --json lists every finding. With several targets, its `budgets` has an entry for each budget and
+    `target`.
+    """
     from graphcert._attacks.api import carry_out
     from graphcert._attacks.log import refresh_report
     from graphcert._attacks.plan import METHODS, TARGETS, make_plans, regions_of
@@ -150,6 +184,7 @@ def attack(
         with step("Making the report"):
             refresh_report(runs.values())
 
+    by_chance = choice.by_chance(classifier)
     certified = {k: r[: len(graphs)] if len(graphs) < len(r) else r for k, r in runs.items()}
     if json:
         documents = [_document(*each) for row in results for each in _by_target(row, certified)]
@@ -158,18 +193,18 @@ def attack(
         print_json({**settings, "graphs": len(graphs), "budgets": documents})
     else:
         say(
-            f"Data:   {len(graphs):,} {graphs._noun}s"
+            f"Data:   {counted(len(graphs), graphs._noun)}"
             + (f" of {graphs.name}" if graphs.name else "")
         )
         say(f"Model:  {classifier.model!r}")
         for title, fact in choice.facts(classifier).items():
             say(f"{title}:  {fact}")
         say(f"Search: {method}, seed {seed}")
-        _print(results, certified, choice, asked)
+        _print(results, certified, choice, asked, by_chance)
     if stored:
         note(f"The findings are stored in {run}.")
     if any(each.violations > each.allowed_violations for row in results for each in row.values()):
-        if choice.is_random:
+        if by_chance:
             note("FAILED: more certificates were broken than alpha allows for.")
         else:
             note("FAILED: certificates were broken.")
@@ -282,7 +317,11 @@ def _document(row: dict[str, "Findings"], run: "Run | None") -> dict[str, Any]:
 
 
 def _print(
-    results: list[dict[str, "Findings"]], runs: Runs, choice: MethodChoice, task: "Task"
+    results: list[dict[str, "Findings"]],
+    runs: Runs,
+    choice: MethodChoice,
+    task: "Task",
+    by_chance: bool,
 ) -> None:
     from graphcert._attacks.findings import figure_of
     from graphcert._report.notes import ANCHORED, floor_in_words, floor_of
@@ -312,8 +351,8 @@ def _print(
         if idle := findings.without_flips:
             say(
                 f"{format_budget(findings.budget)} is rounded down to no flip on {idle:,} of the "
-                f"{len(findings) // len(findings._by_target):,} graphs, which count as they do "
-                "without an attack."
+                f"{counted(len(findings) // len(findings._by_target), 'graph')}, which "
+                f"{'counts as it does' if idle == 1 else 'count as they do'} without an attack."
             )
     if run and adjective in results[0]:
         budgets = [row[adjective].budget for row in results]
@@ -322,9 +361,7 @@ def _print(
         if of_classes and any(share is not None and share < floor for share, floor in certified):
             say(floor_in_words(run))
         for findings in (row[adjective] for row in results):
-            allowed = (
-                f"; alpha allows for {findings.allowed_violations:.3g}" if choice.is_random else ""
-            )
+            allowed = f"; alpha allows for {findings.allowed_violations:.3g}" if by_chance else ""
             say(
                 f"Broken inside a certified budget at {format_budget(findings.budget)}: "
                 f"{findings.violations}{allowed}."

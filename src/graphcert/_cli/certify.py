@@ -21,34 +21,66 @@ if TYPE_CHECKING:
     from graphcert._results.storage.manifests import Manifest
 
 _BUDGET_HELP = (
-    f"{options.BUDGET_FORMS} Verification tries the one that holds all the others and those of "
-    "--require; by default a saved defence's, or else 1; with --shared, a few of its flips."
+    f"{options.BUDGET_FORMS} The result opens with the first. Verification proves and opens "
+    "with the one that holds all the others and those of --require. Without any, it takes "
+    "a saved defence's, or a few flips of --shared, or else 1."
 )
 Budgets = Annotated[list[str] | None, Option("--budget", metavar="BUDGET", help=_BUDGET_HELP)]
-_SHARED_HELP = "With --task node: a budget for one attack on all the nodes, such as add=1%."
+_SHARED_HELP = (
+    "With --task node, the budget of one attack on all the nodes together, such as add=1%. "
+    "The other budgets are spent on each node anew."
+)
 Shared = Annotated[list[str] | None, Option("--shared", metavar="BUDGET", help=_SHARED_HELP)]
 MaxVariants = Annotated[
-    int, Option("--max-variants", min=0, help="Verification: the most variants to try per graph.")
+    int,
+    Option(
+        "--max-variants",
+        min=0,
+        help="For verification, the most changed graphs to try for one graph or node, after which "
+        "its verdict is open.",
+    ),
 ]
-_SECONDS_HELP = "Verification: the most time for one graph or node, after which it is open."
+_SECONDS_HELP = (
+    "For verification, the most seconds for one graph or node, after which its verdict is open."
+)
 Seconds = Annotated[float | None, Option("--seconds", help=_SECONDS_HELP)]
-_UNBATCHED_HELP = "Verification: ask about each variant alone, and assume nothing of batches."
+_UNBATCHED_HELP = (
+    "For verification, ask the model about each changed graph alone, and so assume nothing "
+    "about batches."
+)
 Unbatched = Annotated[bool, Option("--unbatched", help=_UNBATCHED_HELP)]
-_BATCHED_HELP = "Verification: your word that batches move the model's scores only by rounding."
+_BATCHED_HELP = (
+    "For verification, give your word that batching moves the model's scores only by rounding."
+)
 Batched = Annotated[bool, Option("--batched", help=_BATCHED_HELP)]
-_EDGE_VALUE_HELP = "Verification: features that an added edge can have. Repeat it to list them all."
+_EDGE_VALUE_HELP = (
+    "For verification, the features that an added edge can have. Repeat it to list them all."
+)
 EdgeValues = Annotated[
     list[str] | None, Option("--edge-value", metavar="X,Y", help=_EDGE_VALUE_HELP)
 ]
-_NO_SHADING_HELP = "Edits of molecules: end each search at its first counterexample."
+_NO_SHADING_HELP = (
+    "For edits of molecules, end each search at its first counterexample. That is faster, "
+    "but the report then shades fewer atoms."
+)
 NoShading = Annotated[bool, Option("--no-shading", help=_NO_SHADING_HELP)]
 Until = Annotated[
     str | None,
-    Option("--until", metavar="BUDGET", help="Stop each graph once this budget is settled."),
+    Option(
+        "--until",
+        metavar="BUDGET",
+        help="For smoothing, stop drawing votes for a graph once this budget is settled. Other "
+        "budgets are then certified less often.",
+    ),
 ]
 Out = Annotated[
     Path | None,
-    Option("--out", metavar="DIR", help="Store the run here. The same command again resumes."),
+    Option(
+        "--out",
+        metavar="DIR",
+        help="The folder in which to store the run and its report. The same command again resumes "
+        "it.",
+    ),
 ]
 
 
@@ -94,7 +126,43 @@ def certify(
     balanced: options.Balanced = False,
     force: options.Force = False,
 ) -> None:
-    """Certify a model on a data set, and print its certified accuracy, AUC or error."""
+    """Certify a model on a data set, and print its certified accuracy, AUC or error.
+
+    The output opens with the result in one sentence. Then come the figures at each budget beside
+    their floors, any counterexamples, and the conditions. In JSON that opening is `answer`.
+
+    An untrained built-in model is trained first, and certified on held-out graphs: the test split
+    that came with DATA, or else a random fifth. A model that comes trained is certified on all of
+    DATA, unless --split or --groups is given. With --groups, give it the --seed that `train` had,
+    so that the split is the same.
+
+    A saved classifier brings its method, noise and task, unless you give others. In file.py:name,
+    the name may be a model, or a class or function that needs no arguments and returns one. It may
+    also be a Verified, Smoothed, Partitioned or Defence, or an untrained built-in such as
+    `models.WL(rounds=5)`. A class whose weights start at random is refused, except as --code.
+
+    With --out, each graph is stored as it finishes. After Ctrl-C or a failure, the same command
+    resumes, and ends as an unbroken run would. On a finished run it only prints, so you can ask
+    about other budgets; a verification must keep its own among them. You may also change --shared,
+    --workers, --scheduler, --device and --json. Any other change is refused. With --folds, the
+    folder gets a report, and a run for each fold.
+
+    --require makes the command a gate for CI. It tests the figure that leads the table, and over
+    tasks or folds its mean:
+
+    \b
+    - For classes, delete=2:0.8 needs a certified accuracy of at least 0.8.
+      That is the balanced one with --balanced, or if one class has over 80%.
+    - For scores, delete=2:0.7 needs a certified AUC of at least 0.7.
+    - For values, delete=2:1.5 allows a certified error of at most 1.5.
+    - For nodes, shared:0.8 tests the accuracy under the attack of --shared,
+      which is never balanced.
+
+    If a requirement is missed, the command prints and stores the result, and exits with 1. It exits
+    with 2 before the long work if one is malformed, if the graphs have no labels, or if some tasks
+    have classes and others values. Fix --seed, so that the gate gives the same answer each time.
+    With smoothing and one requirement, --until with the same budget is quicker.
+    """
     from graphcert._cli.showing import print_evaluation
     from graphcert._engine.cluster import connect
     from graphcert._evaluation.api import chosen_seed, evaluate, manifest_for

@@ -14,17 +14,39 @@ import graphcert
 from graphcert._cli.output import note
 from graphcert._errors import GraphCertError, GraphCertWarning
 
-_SOURCE = "A file, a folder or an archive of graphs, or the name of a TU data set."
-_DIRECTED = Option("--directed/--undirected", help="In place of what DATA declares.")
-_HEADER = Option("--header/--no-header", help="Whether DATA starts with a header.")
-_COMMENTS = Option("--comments/--no-comments", help="Whether # and % start comments in tables.")
-_THRESHOLD = "Only weights above this are edges."
-_NODE_Y = "The column or node attribute with the nodes' classes."
-_BOND_DERIVED = "Keep atom data derived from bonds; anchors certificates."
-_TARGETS = "The columns of several tasks or of values, or '*' for all that fit."
-_FEATURES = "The node features: a file, or columns by names or by a pattern such as 'f*'."
-_LISTS = "Whether a list in a cell holds the features' values, or the indices of ones."
-_ORDER = "Of the pairs in triangles: upper or lower, with +diagonal if they include it."
+_SOURCE = "The graphs: a file, a folder or an archive, or the name of a TU data set to download."
+_DIRECTED = Option(
+    "--directed/--undirected",
+    help="Whether the edges have a direction, in place of what DATA declares.",
+)
+_HEADER = Option(
+    "--header/--no-header", help="Whether DATA starts with a header. By default that is detected."
+)
+_COMMENTS = Option(
+    "--comments/--no-comments",
+    help="Whether the lines of a table that start with # or % are comments.",
+)
+_FORMAT = "The format, such as edges, matrix, smiles or gin. By default it is detected."
+_UNKNOWN = "The marks that mean no class, such as -1."
+_ENCODING = "The encoding of the text, such as cp1251."
+_THRESHOLD = "Only pairs with a weight above this are edges. By default weights are ignored."
+_NODE_Y = "The column, node attribute or array that holds the nodes' classes. No model sees it."
+_BOND_DERIVED = (
+    "Keep the atom data that derives from the bonds, such as degrees. Certificates are "
+    "then anchored."
+)
+_TARGETS = (
+    "The columns of several tasks or of real values, or '*' for all that hold numbers or classes."
+)
+_FEATURES = "The node features: a file, or columns by their names or by a pattern such as 'f*'."
+_LISTS = (
+    "Whether a list in a cell holds the features' values (values), or the indices of the "
+    "features that are 1 (indices)."
+)
+_ORDER = (
+    "For the format triangles, the order of the pairs: upper or lower, followed by "
+    "+diagonal if the rows include it."
+)
 
 
 def _takes(metavar: str, text: str) -> Any:
@@ -37,27 +59,33 @@ class Data:
     """The arguments of `graphcert.load`."""
 
     source: Annotated[str, Argument(metavar="DATA", help=_SOURCE)]
-    format: Annotated[str | None, _takes("NAME", "Such as edges, matrix, smiles or gin.")] = None
+    format: Annotated[str | None, _takes("NAME", _FORMAT)] = None
     directed: Annotated[bool | None, _DIRECTED] = None
     threshold: Annotated[float | None, _takes("WEIGHT", _THRESHOLD)] = None
-    labels: Annotated[str | None, _takes("FILE", "A table of classes.")] = None
+    labels: Annotated[str | None, _takes("FILE", "A table of the graphs' classes.")] = None
     nodes: Annotated[str | None, _takes("FILE", "A table of node data.")] = None
     node_y: Annotated[str | None, _takes("COLUMN", _NODE_Y)] = None
     features: Annotated[str | None, _takes("A,B", _FEATURES)] = None
     lists: Annotated[str | None, _takes("KIND", _LISTS)] = None
-    unknown: Annotated[str | None, _takes("A,B", "Marks that mean no class, such as -1.")] = None
+    unknown: Annotated[str | None, _takes("A,B", _UNKNOWN)] = None
     label_column: Annotated[
-        str | None, _takes("COLUMN", "The column of classes, by name or number.")
+        str | None,
+        _takes("COLUMN", "The column of the graphs' classes, by name or by number from 1."),
     ] = None
     targets: Annotated[str | None, _takes("A,B", _TARGETS)] = None
     columns: Annotated[
-        str | None, _takes("ROLES", "Columns by role, as in source=from,target=to.")
+        str | None, _takes("ROLES", "Which column has which role, as in source=from,target=to.")
     ] = None
     header: Annotated[bool | None, _HEADER] = None
-    separator: Annotated[str | None, _takes("MARK", "One character, tab or space.")] = None
-    decimal: Annotated[str | None, _takes("MARK", "A point or a comma.")] = None
-    encoding: Annotated[str | None, _takes("NAME", "Such as cp1251.")] = None
-    hydrogens: Annotated[bool, Option("--hydrogens", help="Make every hydrogen a node.")] = False
+    separator: Annotated[
+        str | None, _takes("MARK", "What separates the cells: one character, tab or space.")
+    ] = None
+    decimal: Annotated[str | None, _takes("MARK", "The decimal mark: a point or a comma.")] = None
+    encoding: Annotated[str | None, _takes("NAME", _ENCODING)] = None
+    hydrogens: Annotated[
+        bool,
+        Option("--hydrogens", help="Make every hydrogen a node. Certificates are then anchored."),
+    ] = False
     bond_derived: Annotated[bool, Option("--bond-derived", help=_BOND_DERIVED)] = False
     order: Annotated[str | None, _takes("NAME", _ORDER)] = None
     comments: Annotated[bool | None, _COMMENTS] = None

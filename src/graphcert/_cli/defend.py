@@ -31,30 +31,46 @@ if TYPE_CHECKING:
     from graphcert._results.evaluation import Evaluation
     from graphcert._types import ModelLike
 
-_BUDGET_HELP = "The flips to survive: 1, skeleton=3, edits=1. With --shared, by default a few."
+_BUDGET_HELP = (
+    "The attack to survive, such as 1, delete=2, skeleton=3 or edits=1. With --shared, the "
+    "default is a few of its flips."
+)
 Budget = Annotated[str, Option("--budget", metavar="BUDGET", help=_BUDGET_HELP)]
-_SHARED_HELP = "For nodes: choose for one attack on them all, such as add=1%."
+_SHARED_HELP = (
+    "For nodes, choose the classifier for one attack on all of them together, such as add=1%."
+)
 Shared = Annotated[str | None, Option("--shared", metavar="BUDGET", help=_SHARED_HELP)]
-_BALANCED_HELP = "Whether each class counts alike. By default it does if one has over 80%."
+_BALANCED_HELP = (
+    "Whether each class counts alike in training and in the choice. By default it does if "
+    "one class has over 80% of the graphs."
+)
 Balanced = Annotated[bool | None, Option("--balanced/--no-balanced", help=_BALANCED_HELP)]
 _TASK_HELP = (
-    "class, value (a regression, or the AUC of two classes) or node. By default the data's."
+    "What to predict: a class for each graph (class), a real value or the score of two "
+    "classes (value), or a class for each node (node). By default it follows from the "
+    "data."
 )
 TaskOption = Annotated[str | None, Option("--task", metavar="TASK", help=_TASK_HELP)]
 Regions = Annotated[
     str | None,
-    Option("--regions", metavar="FILE", help="A noise file, whose regions the budget names."),
+    Option("--regions", metavar="FILE", help="A noise file whose regions the budget can name."),
 ]
 _MODEL_HELP = (
-    f"Try only this, beside the floor: {options.BUILT_IN_NAMES}; a saved model; or Python code to "
-    "run, as file.py:name or package.module:name."
+    f"Try only this model beside the floor: {options.BUILT_IN_NAMES}; a saved model; or "
+    "Python code to run, as file.py:name or package.module:name."
 )
 Model = Annotated[str | None, Option("--model", metavar="MODEL", help=_MODEL_HELP)]
 Seconds = Annotated[
-    float | None, Option("--seconds", help="Leave out candidates that would overrun this time.")
+    float | None,
+    Option(
+        "--seconds",
+        help="Leave out the candidates that would overrun so many seconds, in each fold. The floor "
+        "is always trained.",
+    ),
 ]
 Out = Annotated[
-    Path, Option("--out", metavar="DIR", help="Where to write the classifier, its run and report.")
+    Path,
+    Option("--out", metavar="DIR", help="The folder for the classifier, its run and its report."),
 ]
 
 
@@ -86,7 +102,25 @@ def defend(
     edge_value: EdgeValues = None,
     code: options.Code = None,
 ) -> None:
-    """Find the classifier that certifies most, save it, and check it once on held-out graphs."""
+    """Find the classifier that certifies most, save it, and check it once on held-out graphs.
+
+    It holds out the test split that came with DATA, or else a random fifth. On the rest it trains
+    and validates models for each proof, as `graphcert.defend` does, and keeps the floor unless one
+    gains over it. For nodes it learns from the training and validation nodes, and hides the test
+    nodes. With --groups, validation keeps the groups apart too. With --folds, each fold makes its
+    own choice.
+
+    The output opens with the result on the held-out graphs. Quote those figures: the validation
+    figures that follow made the choice, and so flatter it.
+
+    The command then says whether the held-out graphs bear the gain out. It compares the defence
+    with the floor that was chosen in training, graph by graph or group by group, and gives a 95%
+    interval. That is a normal interval with the standard error of McNemar's test, or with --folds
+    the corrected t interval over the folds.
+
+    The classifier is saved as model.safetensors in --out, for `predict`, `certify` and `attack`.
+    Once it has been chosen, the same command resumes, or prints again if it had finished.
+    """
     from graphcert._cli.showing import print_evaluation
     from graphcert._defending.gain import gain_on_test
     from graphcert._defending.inputs import task_to_defend

@@ -14,11 +14,18 @@ _HEADLINE = {"motif": 1, "random": 45}
 _ANYWHERE = 5
 _OWN_FOLDER = Path("out/demo")
 
-Out = Annotated[Path, Option("--out", metavar="DIR", help="The folder for report.html.")]
+Out = Annotated[
+    Path, Option("--out", metavar="DIR", help="The folder in which to write report.html.")
+]
 
 
 def demo(context: Context, out: Out = _OWN_FOLDER, force: options.Force = False) -> None:
-    """Certify the paper's synthetic task: with its noise, with isotropic noise, and by defend."""
+    """Certify a synthetic task in three ways, and write a report that compares them.
+
+    The task is that of Osselin, Kenlay and Dong (2023), and needs no download. It is certified with
+    the paper's structure-aware noise, with isotropic noise, and by the classifier that `defend`
+    chooses.
+    """
     from graphcert import Noise, Smoothed, datasets, defend, models
     from graphcert._report.grids import DOWN, rounded_percent
     from graphcert._report.notes import BELOW_FLOOR, floor_of, guarantee

@@ -21,7 +21,13 @@ _MOST_CLASSES, _MOST_TARGETS, _MOST_COLUMNS = 20, 30, 12
 
 @reads_data
 def inspect(data: Data, noise: options.NoiseOption = None, json: options.Json = False) -> None:
-    """Show what was read and, with --noise, what each region holds."""
+    """Show what was read from DATA and, with --noise, what each region holds.
+
+    It counts the graphs, nodes, edges, classes, targets and splits, lists the node data, and says
+    whether certificates would be anchored. With --noise, it counts each region's pairs and edges,
+    and the edges that the noise is expected to add and delete. It warns of an empty region, and of
+    noise that would swamp the graphs. Nothing is trained or written.
+    """
     smoothing = None if noise is None else read_noise(noise)
     dataset = data.load()
     found = _facts(dataset)
@@ -112,7 +118,7 @@ def _show(found: dict[str, Any]) -> None:
     if targets := found["targets"]:
         rows = [[t["name"], _target_values(t), f"{t['known']:,}"] for t in targets]
         table(["target", "classes or values", "known"], rows[:_MOST_TARGETS], left=2)
-        say(f"And {more:,} more targets.\n" if (more := len(rows[_MOST_TARGETS:])) else "")
+        say(f"And {counted(more, 'more target')}.\n" if (more := len(rows[_MOST_TARGETS:])) else "")
     _show_attributes(found["attributes"])
     for key, *held in (
         ("regions", "pairs", "edges", "expected added", "expected deleted"),

@@ -91,6 +91,10 @@ class MethodChoice(ABC):
         """What tells the classifier from its model."""
         return {}
 
+    def by_chance(self, classifier: "CertifiedClassifier") -> bool:
+        """Whether its answers and proofs can be wrong by chance."""
+        return False
+
 
 class _Smoothing(MethodChoice):
     name, adjective, is_random = "smoothing", "smoothed", True
@@ -107,6 +111,12 @@ class _Smoothing(MethodChoice):
 
     def facts(self, classifier: "CertifiedClassifier") -> dict[str, str]:
         return {"Noise": str(classifier._regions)}
+
+    def by_chance(self, classifier: "CertifiedClassifier") -> bool:
+        from graphcert._noise.noise import is_certain
+
+        smoothed = cast("Smoothed", classifier)
+        return not (smoothed.deterministic and is_certain(smoothed.noise))
 
 
 class _Verification(MethodChoice):

@@ -12,84 +12,165 @@ BUILT_IN_NAMES = " or ".join(", ".join(BUILT_INS).rsplit(", ", 1))
 
 # The model.
 _MODEL_HELP = (
-    f"{BUILT_IN_NAMES}, trained on a split of DATA; a saved model; or Python code to run, as "
-    "file.py:name or package.module:name."
+    f"The model: {BUILT_IN_NAMES}, which is trained on a split of DATA; the file of a saved "
+    "model or classifier; or Python code to run, as file.py:name or package.module:name."
 )
 ModelOption = Annotated[str, Option("--model", metavar="MODEL", help=_MODEL_HELP)]
-_CODE_HELP = "If --model is a saved classifier of your own model: its code, as file.py:name."
+_CODE_HELP = (
+    "The code of your own model, as file.py:name, if --model is a saved classifier of it. "
+    "A saved classifier holds no code."
+)
 Code = Annotated[str | None, Option("--code", metavar="CODE", help=_CODE_HELP)]
 Classes = Annotated[
     str | None,
-    Option("--classes", metavar="A,B", help="The labels that the model's score columns stand for."),
+    Option(
+        "--classes",
+        metavar="A,B",
+        help="The labels that the model's score columns stand for, in order, as in --classes=-1,1.",
+    ),
 ]
-_THRESHOLD_HELP = "Where a model has one score for two classes: the second wins above this."
+_THRESHOLD_HELP = (
+    "If the model gives one score for two classes, the second class wins above this score."
+)
 Threshold = Annotated[
     float | None, Option("--score-threshold", metavar="SCORE", help=_THRESHOLD_HELP)
 ]
-_TAKES_HELP = "molecules or smiles: --model is a function of a list of those."
+_TAKES_HELP = (
+    "Say that --model is a function of a list of RDKit molecules (molecules) or of SMILES "
+    "strings (smiles)."
+)
 Takes = Annotated[str | None, Option("--takes", metavar="WHAT", help=_TAKES_HELP)]
-_FEATURIZE_HELP = "For a PyG module: what makes a Data of a SMILES, such as file.py:name."
+_FEATURIZE_HELP = (
+    "The function that turns a SMILES into the Data of your PyG module, as file.py:name."
+)
 Featurize = Annotated[str | None, Option("--featurize", metavar="FUNCTION", help=_FEATURIZE_HELP)]
-_FINE_TUNE_HELP = "Train a copy of your PyTorch module for each noise, and save the best's weights."
+_FINE_TUNE_HELP = (
+    "Train a copy of your PyTorch module for so many epochs for each candidate, and save "
+    "the weights of the best."
+)
 FineTune = Annotated[
     int, Option("--fine-tune", metavar="EPOCHS", min=0, help=_FINE_TUNE_HELP, show_default=False)
 ]
 Balanced = Annotated[
-    bool, Option("--balanced", help="Train so that each class counts alike, however rare it is.")
+    bool,
+    Option(
+        "--balanced",
+        help="Train so that each class counts alike, however rare it is. This trades plain "
+        "accuracy for balanced accuracy.",
+    ),
 ]
 
 # The task, and the split.
 _TASK_HELP = (
-    "class: a class for each graph. value: a real value, or a class's score. node: a class for "
-    "each node of one graph, by default from SGC. By default that of the model."
+    "What the model answers: a class for each graph (class), a real value or a class's "
+    "score (value), or a class for each node of one graph (node). By default it is the "
+    "model's own task. With node, the default model is SGC."
 )
 TaskOption = Annotated[str | None, Option("--task", metavar="TASK", help=_TASK_HELP)]
-_PER_CLASS_HELP = "With --task node: train on so many nodes of each class, and hold the rest out."
+_PER_CLASS_HELP = (
+    "With --task node, train on so many nodes of each class, and hold the others out. It "
+    "does not go with --folds or --groups."
+)
 PerClass = Annotated[int | None, Option("--per-class", min=1, help=_PER_CLASS_HELP)]
-_FOLDS_HELP = "Train and certify in each of K folds, and print the mean and spread."
+_FOLDS_HELP = (
+    "Test every graph or labelled node once, in K folds that each train a new model, and "
+    "print the mean and spread. A model that comes trained is refused."
+)
 FoldsOption = Annotated[int | None, Option("--folds", metavar="K", min=2, help=_FOLDS_HELP)]
-_SPLIT_HELP = "Test on this split of DATA's own, such as test, and train on its train."
+_SPLIT_HELP = (
+    "Test on the split of this name that came with DATA, such as test or valid, and train "
+    "on its split train."
+)
 SplitOption = Annotated[str | None, Option("--split", metavar="NAME", help=_SPLIT_HELP)]
-_GROUPS_HELP = "scaffold, or a column: graphs that share it stay on one side of a split."
+_GROUPS_HELP = (
+    "Keep graphs that share a value of this column on one side of every split. Give "
+    "scaffold for the scaffolds of molecules, and for nodes a node attribute."
+)
 Groups = Annotated[str | None, Option("--groups", metavar="GROUPS", help=_GROUPS_HELP)]
-Limit = Annotated[int | None, Option("--limit", min=1, help="Take only this many graphs.")]
-Seed = Annotated[int | None, Option("--seed", min=0, help="Makes the result repeatable.")]
+Limit = Annotated[
+    int | None,
+    Option("--limit", min=1, help="Take only the first so many graphs or nodes."),
+]
+Seed = Annotated[
+    int | None,
+    Option(
+        "--seed",
+        min=0,
+        help="The seed of the split, the training and all random draws. By default a stored run's "
+        "own is used, or else a new one.",
+    ),
+]
 
 # The proof.
 _METHOD_HELP = (
-    "smoothing, verification (of the model itself) or partition. By default that of a saved "
-    "classifier; verification for edits of molecules; or else smoothing."
+    "The proof: smoothing, verification (of the model itself) or partition. By default a "
+    "saved classifier brings its own, edits of molecules are verified, and any other model "
+    "is smoothed."
 )
 MethodOption = Annotated[str | None, Option("--method", metavar="METHOD", help=_METHOD_HELP)]
-BUDGET_FORMS = "3, 1%, skeleton=3,other.delete=1, add=1%,add/node=2, or edits=1. May be repeated."
+BUDGET_FORMS = (
+    "An attack to give figures for, such as 3, 1%, delete=2, skeleton=all, "
+    "skeleton=3,other.delete=1, add=1%,add/node=2 or edits=1. It may be repeated."
+)
 Budgets = Annotated[list[str] | None, Option("--budget", metavar="BUDGET", help=BUDGET_FORMS)]
-_NOISE_HELP = "flip=0.05, add=0.002,delete=0.6, or a TOML file."
+_NOISE_HELP = (
+    "The noise of smoothing, such as flip=0.05, add=0.002,delete=0.6 or nodes.drop=0.8, or "
+    "a TOML file of regions."
+)
 NoiseOption = Annotated[str | None, Option("--noise", metavar="NOISE", help=_NOISE_HELP)]
-Samples = Annotated[int, Option("--samples", min=1, help="Votes per graph.")]
-Alpha = Annotated[float, Option("--alpha", help="The chance that a graph's certificate is false.")]
-_REGIONS_HELP = "Without smoothing: a noise file, whose regions budgets can name."
+Samples = Annotated[
+    int,
+    Option("--samples", min=1, help="The number of noisy samples that vote on each graph or node."),
+]
+Alpha = Annotated[
+    float,
+    Option(
+        "--alpha", help="The largest chance that the certificate of one graph or node is false."
+    ),
+]
+_REGIONS_HELP = "For verification or a partition, a noise file whose regions the budgets can name."
 Regions = Annotated[str | None, Option("--regions", metavar="FILE", help=_REGIONS_HELP)]
 Parts = Annotated[
-    int | None, Option("--parts", min=1, help="Partition: how many parts vote. By default 30.")
+    int | None,
+    Option(
+        "--parts", min=1, help="For a partition, the number of parts that vote. The default is 30."
+    ),
 ]
 By = Annotated[
     str | None,
-    Option("--by", metavar="WHAT", help="Partition: split the pairs (by default) or the nodes."),
+    Option(
+        "--by",
+        metavar="WHAT",
+        help="For a partition, whether to split the pairs (the default) or the nodes.",
+    ),
 ]
 
 # Where it runs, and what it writes.
-Workers = Annotated[int | None, Option("--workers", min=1, help="By default, one per core.")]
+Workers = Annotated[
+    int | None,
+    Option(
+        "--workers",
+        min=1,
+        help="The number of workers, which changes no result. By default there is one for each "
+        "core.",
+    ),
+]
 Scheduler = Annotated[
     str | None,
     Option("--scheduler", metavar="ADDRESS", help="Work on the Dask cluster at this address."),
 ]
 Device = Annotated[
     str | None,
-    Option("--device", metavar="DEVICE", help="Where a PyTorch model runs, such as cuda."),
+    Option(
+        "--device", metavar="DEVICE", help="The device on which a PyTorch model runs, such as cuda."
+    ),
 ]
-_FORCE_HELP = "Replace existing files, but never an input or a stored run."
+_FORCE_HELP = (
+    "Let --out replace existing files. An input of the command, or a file of a stored run, "
+    "is never replaced."
+)
 Force = Annotated[bool, Option("--force", help=_FORCE_HELP)]
-Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON, with unrounded figures.")]
 
 # Where and how a run is computed changes no vote, so repeating it does not need these.
 _UNRECORDED = ("out", "scheduler", "workers", "json", "seed", "force")

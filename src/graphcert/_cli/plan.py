@@ -19,7 +19,14 @@ def plan(
     alpha: options.Alpha = 0.01,
     json: options.Json = False,
 ) -> None:
-    """Say what vote share and how many samples a budget needs, with no data or model."""
+    """Say what vote share and how many samples a budget needs under a noise.
+
+    It needs no data and no model. The number of samples is the least that certifies the budget if
+    all votes agree, so a real model needs more. If --samples are too few, it suggests a noise under
+    which they would do. The default budget is 1, and it must be numbers of flips, since a share
+    needs a graph.
+    """
+    from graphcert._noise.noise import is_certain
     from graphcert._report.notes import ANCHORED
     from graphcert._tasks.resolving import task_for
     from graphcert._threats.budget import parse_budget
@@ -32,7 +39,7 @@ def plan(
         say(f"Noise: {smoothing}")
         for each in plans:
             say()
-            _print(each, samples, alpha)
+            _print(each, samples, alpha, is_certain(smoothing))
     if smoothing.anchored:
         note(f"Note: {ANCHORED}")
 
@@ -56,10 +63,12 @@ def _plan(noise: "Noise", budget: "Quotas", samples: int, alpha: float) -> dict[
     }
 
 
-def _print(plan: dict[str, Any], samples: int, alpha: float) -> None:
+def _print(plan: dict[str, Any], samples: int, alpha: float, is_exact: bool) -> None:
     say(f"Budget {plan['budget']}")
     if plan["required_samples"] == math.inf:
         say("  No number of samples can certify it under this noise, whatever the model.")
+    elif is_exact:
+        say("  This noise leaves nothing to chance, so one vote certifies a deterministic model.")
     else:
         say(f"  Vote share needed: above {plan['required_probability']:.12g}")
         say(f"  Samples needed:    {plan['required_samples']:,} if all agree, at alpha {alpha}")

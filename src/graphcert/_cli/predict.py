@@ -13,6 +13,7 @@ from graphcert._cli.method import choose_method
 from graphcert._cli.model import find_model
 from graphcert._cli.output import note, print_json, table
 from graphcert._errors import GraphCertError, optional_seconds, probability
+from graphcert._wording import counted
 
 if TYPE_CHECKING:
     from graphcert import Dataset, Graph
@@ -20,32 +21,53 @@ if TYPE_CHECKING:
 
 Trained = Annotated[
     str,
-    Option("--model", metavar="MODEL", help="A saved model, file.py:name or package.module:name."),
+    Option(
+        "--model",
+        metavar="MODEL",
+        help="The file of a saved model or classifier, or Python code to run, as file.py:name or "
+        "package.module:name.",
+    ),
 ]
 Anchors = Annotated[
     str | None,
     Option(
         "--anchors",
         metavar="DATA",
-        help="An anchored classifier's trusted graphs, read as DATA is: one each, or one for all.",
+        help="The trusted graphs that an anchored classifier needs, read as DATA is: one for each "
+        "graph, or one for all.",
     ),
 ]
 Trusted = Annotated[
-    bool, Option("--trusted", help="DATA holds the clean graphs, so each is its own anchor.")
+    bool,
+    Option(
+        "--trusted", help="Say that DATA holds the trusted graphs, so that each is its own anchor."
+    ),
 ]
 Alpha = Annotated[
-    float, Option("--alpha", help="The chance that a label is not the smoothed classifier's.")
+    float,
+    Option(
+        "--alpha",
+        help="The largest chance that one label is not the smoothed classifier's, or that one "
+        "proof is false.",
+    ),
 ]
 Seed = Annotated[
     int | None,
-    Option("--seed", min=0, help="For tests only: an attacker who knows it knows the noise."),
+    Option(
+        "--seed",
+        min=0,
+        help="The seed of the noise, for tests only: an attacker who knows it knows the noise. By "
+        "default it is new, and never shown.",
+    ),
 ]
 _BUDGET_HELP = (
     "Also say whether each answer is proven, broken or open within this budget, such as 1, add=1% "
     "or edits=1."
 )
 Budget = Annotated[str | None, Option("--budget", metavar="BUDGET", help=_BUDGET_HELP)]
-_SAMPLES_HELP = "Votes per graph: by default 1,000, or 10,000 with --budget."
+_SAMPLES_HELP = (
+    "The number of votes for each graph or node. The default is 1,000, or 10,000 with --budget."
+)
 Samples = Annotated[int | None, Option("--samples", min=1, help=_SAMPLES_HELP)]
 
 _TO_LABEL, _TO_PROVE = 1_000, 10_000
@@ -82,7 +104,32 @@ def predict(
     seconds: Seconds = None,
     edge_value: EdgeValues = None,
 ) -> None:
-    """Label graphs with the very classifier that certificates are about."""
+    """Answer for new graphs or nodes with the very classifier that certificates are about.
+
+    It prints a label, a value or an abstention for each. The inputs need no labels, and a model of
+    nodes also answers for nodes that are new since its training. An anchored classifier needs its
+    trusted graphs as --anchors, or --trusted if DATA holds those.
+
+    With --budget, it certifies each answer as it gives it, with one of these verdicts:
+
+    \b
+    - proven: No attack within the budget changes the answer.
+    - bounded: A real value may move, but only within its interval. Whether
+      that is narrow enough is for you to judge.
+    - broken: The listed changes make the model give the answer beside them.
+      Only verification finds any.
+    - open: Neither was shown. For verification, raise --max-variants or
+      --seconds, or list each --edge-value.
+
+    A note below the table says what the proofs assume. Regions that derive from the edges need
+    --trusted here.
+
+    In JSON, that note is `certainty`. Each prediction has its `verdict`, `anchored`, the `reason`
+    if it is open, and its `counterexample`; several targets have theirs under `verdicts`. A
+    counterexample has the `added` and `deleted` pairs and `switched` features by node id, the
+    `edits`, a molecule's new `smiles`, and the `answer` after them. For a real value of a molecule,
+    it is the edit that moves the value most.
+    """
     from graphcert._evaluation.splitting import data_for
     from graphcert._methods.verdicts import verdicts as decided
     from graphcert._noise.noise import checked_seed
@@ -126,7 +173,7 @@ def predict(
     about = {
         "method": choice.name,
         "noise": str(classifier._regions) if choice.is_random else None,
-        **{key: voting.get(key) for key in ("samples", "alpha")},
+        **{k: voting[k] if choice.by_chance(classifier) else None for k in ("samples", "alpha")},
     }
     judged: dict[str | None, list[Verdict]] = {}
     if within is None:
@@ -150,10 +197,13 @@ def predict(
     if within is not None:
         verdicts.sum_up(every, format_budget(within))
     abstentions = sum(label is None for label in labels or ())
-    if abstentions and not choice.is_random:
-        note(f"On {abstentions:,} of {len(graphs):,} {graphs._noun}s the model returned NaN.")
+    if abstentions and not choice.by_chance(classifier):
+        note(f"On {abstentions:,} of {counted(len(graphs), graphs._noun)} the model returned NaN.")
     elif abstentions:
-        note(f"{abstentions:,} of {len(graphs):,} votes were too close to call. Raise --samples.")
+        note(
+            f"On {abstentions:,} of {counted(len(graphs), graphs._noun)} the vote was too close to "
+            "call. Raise --samples."
+        )
 
 
 def _show(
@@ -246,7 +296,9 @@ def _anchors(graphs: "Dataset", places: _Places, trusted: "Dataset") -> "Sequenc
         return named or trusted
     needed = len(places.numbers) + len(places.rejected)
     if count < needed or (places.whole and count > needed):
-        raise GraphCertError(f"Got {count:,} anchors for {needed:,} graphs. Give one each.")
+        raise GraphCertError(
+            f"Got {counted(count, 'anchor')} for {counted(needed, 'graph')}. Give one each."
+        )
     by_row = dict(zip(_Places.of(trusted, len(trusted)).numbers, trusted, strict=True))
     for number in (number for number in places.numbers if number not in by_row):
         raise GraphCertError(

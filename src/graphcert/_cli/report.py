@@ -18,22 +18,34 @@ if TYPE_CHECKING:
     from graphcert._threats.budget import Quotas
 
 Runs = Annotated[
-    list[Path], Argument(metavar="RUN...", help="Folders that --out wrote: runs, tasks or folds.")
+    list[Path],
+    Argument(
+        metavar="RUN...",
+        help="The folders that --out wrote, each of a run, of several tasks or of folds.",
+    ),
 ]
 _OUT_HELP = (
-    "By default RUN/report.html for one run, and comparison.html for several. A table is printed."
+    "The file to write. By default a page goes to RUN/report.html, or for several runs to "
+    "comparison.html, and a table is printed."
 )
 Out = Annotated[Path | None, Option("--out", metavar="FILE", help=_OUT_HELP)]
-_TABLE_HELP = "Give a table to paste in place of the page: csv, markdown or latex."
+_TABLE_HELP = "Give a table to paste in place of the page, as csv, markdown or latex."
 Table = Annotated[str | None, Option("--table", metavar="FORMAT", help=_TABLE_HELP)]
 _FIGURE_HELP = (
-    "The table's figure: accuracy or balanced_accuracy; auc for scores; error or width for values. "
-    "By default the one that leads."
+    "The table's figure: accuracy or balanced_accuracy for classes, auc for scores, and "
+    "error or width for values. By default it is the one that leads."
 )
 Figure = Annotated[str | None, Option("--figure", metavar="FIGURE", help=_FIGURE_HELP)]
-ByClass = Annotated[bool, Option("--by-class", help="Add each class to the table.")]
+ByClass = Annotated[
+    bool, Option("--by-class", help="Add the certified accuracy of each class to the table.")
+]
 BudgetsAs = Annotated[
-    str, Option("--budgets-as", metavar="SIDE", help="The table's budgets: rows or columns.")
+    str,
+    Option(
+        "--budgets-as",
+        metavar="SIDE",
+        help="Whether the table's budgets are its rows or its columns.",
+    ),
 ]
 
 _OF_TABLES = ("figure", "by_class", "budgets_as")
@@ -51,7 +63,34 @@ def report(
     budgets_as: BudgetsAs = "rows",
     force: options.Force = False,
 ) -> None:
-    """Write the HTML report of a stored run, or of several side by side; or a table to paste."""
+    """Write the HTML report of stored runs, side by side if they are several, or a table to paste.
+
+    The page is one file that needs no network, and that reads on a phone and in print. It opens
+    with each run's result in one sentence, which is also printed. That sentence is about the run's
+    shared attack if it has one, or else --budget, or else the budget of the command that made the
+    run.
+
+    For one run of classes, the page goes on with these parts:
+
+    \b
+    - Bars for accuracy, and for certified accuracy beside its floor. They
+      show the budgets that were asked. If the run answers all budgets, they
+      also show the largest that 80% of the correct predictions survive.
+    - Notes to read before you quote a figure.
+    - After verification, the verdicts and some counterexamples.
+    - Plots by budget, the figures of each class, and a control to pick any
+      budget. Its last line can be pasted after --budget.
+    - After `attack --run`, the accuracy under attack. A broken certificate
+      is announced at the top of the page.
+    - Each graph's prediction and radii, to sort and filter, and the settings.
+
+    Folds, several tasks and values have tables in place of the bars. Tasks share one page; for the
+    graphs of one task, report its own folder, such as task-01. Of many regions, the page shows the
+    six with the most room for flips. It searches for radii for a few seconds at most, and shows an
+    unsettled one as a lower bound.
+
+    With --table, it gives what `graphcert.table` does.
+    """
     from graphcert._report import tables
     from graphcert._threats.budget import parse_budget
 
@@ -81,7 +120,7 @@ def report(
 
 
 def _write_page(
-    context: Context, runs: list[Path], out: Path | None, budgets: "Sequence[Quotas]"
+    context: Context, runs: list[Path], out: Path | None, budgets: "Sequence[Quotas]" = ()
 ) -> None:
     from graphcert._report.page import write_report
     from graphcert._report.summary import Summary, wrapped

@@ -19,10 +19,8 @@ if TYPE_CHECKING:
     from graphcert._threats.budget import Quotas
 
 _HELP = (
-    "Exit with 1 below this certified accuracy, as in delete=3:0.8: the balanced one where that "
-    "leads. For scores it is the least AUC, for values the most error, and for tasks their mean. "
-    "For nodes the budget is spent on each anew, and shared:0.8 gates the figure of --shared. "
-    "May be repeated."
+    "Exit with 1 unless this figure is certified at this budget, as in delete=3:0.8 or "
+    "add=1,delete=1:60%. It may be repeated."
 )
 RequireOption = Annotated[
     list[str] | None, Option("--require", metavar="BUDGET:FIGURE", help=_HELP)

@@ -15,6 +15,7 @@ from graphcert._cli.model import Found, built_in_called
 from graphcert._cli.output import print_json, say
 from graphcert._errors import GraphCertError, choices, probability
 from graphcert._evaluation import TEST_SHARE
+from graphcert._wording import counted
 from graphcert.models._catalogue import BUILT_INS
 
 if TYPE_CHECKING:
@@ -23,24 +24,41 @@ if TYPE_CHECKING:
     from graphcert._types import Label
     from graphcert.models._builtin import BuiltIn
 
-Out = Annotated[Path, Option("--out", metavar="FILE", help="Where to write the model.")]
-Kind = Annotated[str, Option("--model", metavar="MODEL", help=f"{options.BUILT_IN_NAMES}.")]
+Out = Annotated[
+    Path, Option("--out", metavar="FILE", help="The file to write, such as model.safetensors.")
+]
+Kind = Annotated[
+    str,
+    Option(
+        "--model", metavar="MODEL", help=f"The built-in model to train: {options.BUILT_IN_NAMES}."
+    ),
+]
 Settings = Annotated[
     list[str] | None,
-    Option("--set", metavar="NAME=VALUE", help="A setting, such as rounds=2. May be repeated."),
+    Option(
+        "--set",
+        metavar="NAME=VALUE",
+        help="An argument of the model, such as rounds=2. It may be repeated.",
+    ),
 ]
 _BUDGET_HELP = (
-    "Train WL, Additive, Morgan or Neighbours to be verified at this budget, in place of noise."
+    "Train WL, Additive, Morgan or Neighbours to be verified at this budget, in place of "
+    "training with noise."
 )
 Budget = Annotated[str | None, Option("--budget", metavar="BUDGET", help=_BUDGET_HELP)]
 _SHARED_HELP = "Train Neighbours against one attack on all the nodes, within this budget."
 Shared = Annotated[str | None, Option("--shared", metavar="BUDGET", help=_SHARED_HELP)]
 Regions = Annotated[
     str | None,
-    Option("--regions", metavar="FILE", help="A noise file, whose regions --budget can name."),
+    Option("--regions", metavar="FILE", help="A noise file whose regions --budget can name."),
 ]
 Test = Annotated[
-    float, Option("--test", metavar="SHARE", help="The share to hold out; 0 trains on all graphs.")
+    float,
+    Option(
+        "--test",
+        metavar="SHARE",
+        help="The share of the graphs to hold out. With 0, it trains on all.",
+    ),
 ]
 
 
@@ -66,7 +84,12 @@ def train(
     force: options.Force = False,
     shared: Shared = None,
 ) -> None:
-    """Train a built-in model with noise or for a budget, and save it together with that."""
+    """Train a built-in model with noise or for a budget, and save it as a classifier.
+
+    It holds out the test split that came with DATA, or else a random fifth, and prints the accuracy
+    or error there. Those figures are not certified. The file keeps the noise or the budget, so
+    `certify`, `predict` and `attack` need only --model FILE. An interrupted training starts again.
+    """
     from graphcert._evaluation.api import trained
     from graphcert._evaluation.splitting import check_split, data_for, pairs_of
     from graphcert._graphs.targets import scored_label
@@ -139,11 +162,12 @@ def train(
         words, kind = "to be verified" + (f" at {purpose['budget']}" if flips else ""), "Clean"
         words += f" against one attack of {purpose['shared']} on all nodes" if on_all else ""
     say(f"Saved {base!r} to {out}, {words}. Seed {seed}.")
+    held_out = counted(len(scored), f"held-out {asked.noun}")
     if (error := figures.get("mean_absolute_error")) is not None:
-        say(f"Mean absolute error on {len(scored):,} held-out {items}: {error:.4g}")
+        say(f"Mean absolute error on {held_out}: {error:.4g}")
     if (accuracy := figures["accuracy"]) is not None:
         also = f"; balanced, {figures['balanced_accuracy']:.1%}" if balanced else ""
-        say(f"{kind} accuracy on {len(scored):,} held-out {items}: {accuracy:.1%}{also}")
+        say(f"{kind} accuracy on {held_out}: {accuracy:.1%}{also}")
 
 
 def _figures(task: "Task", graphs: "Dataset", answers: "list[Label]") -> dict[str, float]:

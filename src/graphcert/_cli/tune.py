@@ -26,42 +26,67 @@ Out = Annotated[
     Option(
         "--out",
         metavar="DIR",
-        help="Where to write the noise, the model and the plot. Only --sweep does without.",
+        help="The folder for the noise, the model and the plot. Only --sweep does without it.",
     ),
 ]
 Budget = Annotated[
     str | None,
-    Option("--budget", metavar="BUDGET", help="The flips to certify. By default robust=5."),
+    Option(
+        "--budget",
+        metavar="BUDGET",
+        help="The attack to certify. The default is robust=5, five flips in the region that is "
+        "proposed.",
+    ),
 ]
 _GOAL_HELP = (
-    "accuracy: certified at the budget; area: its mean up to the budget; score: the number of "
-    "budgets up to it that over half of the graphs reach. For values and several targets, the "
-    "error or the AUC takes accuracy's place."
+    "What to maximise: certified accuracy at the budget (accuracy), its mean up to the "
+    "budget (area), or the number of budgets up to it that over half of the graphs reach "
+    "(score). For values and several targets, the error or the AUC takes the place of "
+    "accuracy."
 )
 Goal = Annotated[str, Option("--goal", metavar="GOAL", help=_GOAL_HELP)]
 _REGIONS_HELP = (
-    "A noise whose probabilities are searched, as for --noise; or `uniform` for one region. By "
-    "default two are proposed, named robust and other."
+    "The regions whose probabilities are searched: a noise, as for `certify --noise`, or "
+    "uniform for one region. By default two are proposed, named robust and other."
 )
 Regions = Annotated[str | None, Option("--regions", metavar="FILE", help=_REGIONS_HELP)]
 Cover = Annotated[
-    float, Option("--cover", metavar="SHARE", help="The least share of the edges in robust.")
+    float,
+    Option(
+        "--cover",
+        metavar="SHARE",
+        help="The least share of the edges that the proposed region robust must hold.",
+    ),
 ]
-FlipOnly = Annotated[bool, Option("--flip-only", help="Keep adding as likely as deleting.")]
+FlipOnly = Annotated[
+    bool,
+    Option(
+        "--flip-only", help="Search only noise that adds and deletes with the same probability."
+    ),
+]
 Trials = Annotated[
     int | None,
     Option(
-        "--trials", min=1, help="The most candidates; 30 if there is no limit, and 20 for --sweep."
+        "--trials",
+        min=1,
+        help="The most candidates to try. The default is 30 without --seconds, and 20 for --sweep.",
     ),
 ]
-Seconds = Annotated[float | None, Option("--seconds", help="Start no candidate after this time.")]
+Seconds = Annotated[
+    float | None, Option("--seconds", help="Start no candidate after so many seconds.")
+]
 Test = Annotated[
     float,
-    Option("--test", metavar="SHARE", help="The share to hold out and certify at the end, or 0."),
+    Option(
+        "--test",
+        metavar="SHARE",
+        help="The share of the graphs to hold out and certify at the end. With 0, none is.",
+    ),
 ]
 _SWEEP_HELP = (
-    "In place of the search, rank regions by what erasing each costs: `labels` for "
-    "each pair of node labels, or a node attribute for each of its values."
+    "In place of the search, rank regions by the accuracy that erasing each costs. Give "
+    "labels for a region for each pair of node labels, or a node attribute for one for "
+    "each of its values."
 )
 Sweep = Annotated[str | None, Option("--sweep", metavar="BY", help=_SWEEP_HELP)]
 _SEARCH_ONLY = ("budget", "goal", "regions", "cover", "flip_only", "seconds", "samples", "alpha")
@@ -95,7 +120,13 @@ def tune(
     sweep: Sweep = None,
     force: options.Force = False,
 ) -> None:
-    """Search for the noise that certifies most, and check it once on held-out graphs."""
+    """Search for the noise that certifies most, and check it once on held-out graphs.
+
+    It searches as `graphcert.tune` does, on all but the held-out graphs, and saves the best noise
+    as a file for --noise. Quote the figures on the held-out graphs, since those of the search made
+    the choice. An interrupted search starts again. With --sweep, it ranks regions as
+    `graphcert.sweep` does.
+    """
     from graphcert import Noise
     from graphcert import _tuning as tuning
     from graphcert._cli.showing import print_evaluation

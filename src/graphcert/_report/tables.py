@@ -33,19 +33,57 @@ def table(
     by_class: bool = False,
     budgets_as: str = "rows",
 ) -> str:
-    """Certified accuracy and its floor at each budget, as "markdown", "csv" or "latex".
+    """A table to paste: the certified figure of some runs at each budget, beside its floor.
 
-    `runs` is one entry, a list of entries, or a dict that names them. An entry is a `Run`, an
-    `Evaluation`, or the folder of either. Within a list or dict it may also be a list of runs, one
-    for each fold. Folds are shown as their mean and standard deviation.
+    Each floor is that of its budget's own attack, since attacks on features, nodes and molecules
+    move the edge-blind model too. Values and scores are the exception: their floor stays its
+    unattacked figure, which errs against the certificates. Entries with the same floor share it.
 
-    `figure` is "accuracy" or "balanced_accuracy"; by default the latter where one class holds over
-    80% of the graphs. `by_class` adds each class's own. `budgets_as` is "rows" or "columns". A cell
-    is blank where a run says nothing of the budget.
+    Folds are shown as their mean and standard deviation, which CSV gives as two columns. Only CSV
+    is not rounded. A cell is blank where a run was not verified that far, or has no such region.
+    An anchored entry is marked, and the shared attack of a run of nodes gets a line of its own.
 
-    Runs of values give their "error" or "width", and runs of scores their "auc". What
-    `certify_tasks` returns is an entry too, as is its folder: alone it gives each task and their
-    mean, and beside others the mean.
+    Names are escaped, so that none becomes a formula, markup or a command.
+
+    ```python
+    from graphcert import Graph, Verified, table
+
+    graphs = [Graph(4, [(0, 1), (1, 2), (2, 3)], y=1), Graph(4, [(0, 1)], y=1)]
+    run = Verified(lambda samples: (samples.offsets[1:] > samples.offsets[:-1]) * 1).certify(
+        graphs, budget={"delete": 2}
+    )
+    print(table({"has an edge": run}))
+    ```
+
+    Args:
+        runs: One entry, a list of entries, or a dict that names them. An entry is a `Run`, an
+            `Evaluation`, what `certify_tasks` returns, or the folder of any of those. Within a list
+            or dict it may also be a list with a run for each fold. Without a dict, entries are
+            named by the first of these that tells them apart: folder, data, proof, model and
+            noise. Several tasks alone give each task and their mean, and beside others the mean.
+        format: `"markdown"`, `"csv"`, or `"latex"` with the rules of the booktabs package.
+        budgets: A list of budgets. By default they are no attack, those that the runs were asked
+            about, and rising radii of their main keys.
+        figure: `"accuracy"` or `"balanced_accuracy"` for classes, `"auc"` for scores, and
+            `"error"` or `"width"` for values. By default it is the one that leads, which is the
+            balanced accuracy if one class holds over 80% of an entry's graphs. Runs of classes
+            without labels have `"certified"`.
+        by_class: Also give the certified accuracy of each class.
+        budgets_as: Whether the budgets are the `"rows"` or the `"columns"`.
+
+    Returns:
+        The table's text, which ends with a line break.
+
+    Raises:
+        GraphCertError: If an option is unknown, a folder holds no finished run, the entries have no
+            figure in common, no entry has the regions of a budget, or `by_class` is asked of a
+            figure that is no accuracy.
+
+    Warns:
+        GraphCertWarning: If a figure is lower than another run would prove, as after `until`; if a
+            share comes to no flip on some graphs; or if a name in LaTeX needs more than pdflatex.
+            Greek letters and signs such as `≤` do not. A comment above the table then names what
+            is needed, such as `fontenc` for `ą`, or LuaLaTeX for Cyrillic.
     """
     for name, value, known in (("format", format, [*FORMATS]), ("budgets_as", budgets_as, _SIDES)):
         if value not in known:
