@@ -24,8 +24,10 @@ def some(items: Iterable[object], most: int = 8) -> str:
     return ", ".join(names[:most]) + more
 
 
-def listed(parts: Sequence[str]) -> str:
-    """As in "a, b and c"."""
+def listed(parts: Sequence[str], most: int | None = None) -> str:
+    """As in "a, b and c". Those past the first `most` are only counted."""
+    if most is not None and len(parts) > most:
+        return some(parts, most)
     return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 

@@ -106,8 +106,8 @@ def test_a_run_says_what_was_read(tmp_path):
     )
     assert load_run(tmp_path).settings.node_data.floor == ("node_features", "node_attrs.age")
     said = (
-        "Of the node data, the model takes the features, and not 'name', 'age'. The floor takes "
-        "the features, 'age', and not 'name'."
+        "Of the node data, the model takes the features, and not 'name' and 'age'. The floor takes "
+        "the features and 'age', and not 'name'."
     )
     assert said in html.unescape((tmp_path / "report.html").read_text())
 

@@ -1,8 +1,11 @@
 """Runs of every shape, made from counts so that no model has to vote."""
 
+import html
+import re
 from functools import cache
 
 import numpy as np
+import pytest
 
 from graphcert import Certificate, Graph, Noise, Region, Run, Smoothed, attack, load_run, pairs
 from graphcert._report import page as pages
@@ -42,6 +45,19 @@ NOISES = {
 def page(runs):
     """The report of whatever `table` takes."""
     return pages.page(dict(entries(runs)))
+
+
+def words(markup):
+    visible = re.sub(r"<(script|style).*?</\1>|<[^>]*>", " ", markup, flags=re.DOTALL)
+    return " ".join(html.unescape(visible).split())
+
+
+@pytest.fixture
+def no_plots(monkeypatch):
+    """Each plot is a blank of its size, since drawing takes most of a page's time."""
+    blank = "data:image/svg+xml,<svg xmlns='http://www.w3.org/2000/svg' width='480' height='365'/>"
+    for module in ("page", "section", "examples", "findings"):
+        monkeypatch.setattr(f"graphcert._report.{module}.figure", lambda _: blank)
 
 
 def section_of(run, **options):

@@ -12,14 +12,26 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from graphcert import Noise, Region, Run, Smoothed, Verified, load, load_run, models, pairs
+from graphcert import (
+    GraphCertWarning,
+    Noise,
+    Region,
+    Run,
+    Smoothed,
+    Verified,
+    load,
+    load_run,
+    models,
+    pairs,
+)
 from graphcert._report.page import write_report
 from graphcert._report.tables import entries
 from graphcert._text import percent
 from graphcert._threats.budget import parse_budget
 from tests.builders import communities
 from tests.molecules.world import ONE, is_polar, molecules, polarity
-from tests.report.runs import MARKUP, NOISES, bounded, voted
+from tests.report.kinds import KINDS
+from tests.report.runs import MARKUP, NOISES, attacked, bounded, no_plots, voted  # noqa: F401
 from tests.report.valued import FORMULA, auc_by_hand, error_by_hand, graphs, tasks, valued
 
 pytestmark = pytest.mark.slow
@@ -61,6 +73,54 @@ def rows(page, table=".graphs"):
     )
 
 
+@pytest.mark.usefixtures("no_plots")
+@pytest.mark.parametrize("kinds", [*KINDS, "smoothed nodes below_the_floor"])
+def test_each_kind_opens_with_its_sentence_wide_and_narrow(show, kinds):
+    made = {kind: KINDS[kind]() for kind in kinds.split()}
+    page = show({kind: shown for kind, (shown, _) in made.items()})
+    for width in (1280, 375):
+        page.set_viewport_size({"width": width, "height": 800})
+        openings = page.locator(".opening").all()
+        assert openings[0].locator(".claim").evaluate("p => p.getBoundingClientRect().bottom") < 500
+        for opening, (_, sentence) in zip(openings, made.values(), strict=True):
+            said = opening.locator(".claim, .proviso").all_inner_texts()
+            assert " ".join(said) == sentence
+            conditions = opening.locator(".conditions p").first
+            assert not conditions.is_visible()
+            opening.locator("summary").click()
+            assert re.match("(With|If) .* under any ", conditions.inner_text())
+            assert page.evaluate("document.documentElement.scrollWidth") == width
+            opening.locator("summary").click()
+        tracks = page.locator(".track div").evaluate_all("all => all.map(bar => bar.offsetWidth)")
+        assert min(tracks, default=width) > 150
+    page.emulate_media(media="print")
+    assert conditions.evaluate("p => p.checkVisibility()")
+
+
+@pytest.mark.usefixtures("no_plots")
+def test_a_broken_certificate_is_announced_above_the_opening_sentence(show, tmp_path):
+    with pytest.warns(GraphCertWarning, match="BROKEN"):
+        page = show([attacked(tmp_path / "run", honest=False)])
+    for width in (1280, 375):
+        page.set_viewport_size({"width": width, "height": 800})
+        alarm, claim = (page.locator(part).bounding_box()["y"] for part in (".alarm", ".claim"))
+        assert alarm < claim
+        assert page.evaluate("document.documentElement.scrollWidth") == width
+
+
+@pytest.mark.usefixtures("no_plots")
+def test_the_budget_control_starts_at_the_opening_and_shows_the_floor_of_each_attack(show):
+    run, _ = KINDS["features"]()
+    page = show([run])
+    budget = parse_budget(page.locator(".answer code").text_content())
+    assert {key: n for key, n in budget.items() if n} == {"features.delete": 1}
+    assert page.locator(".answer .floor").text_content() == "floor 30.0%"
+    assert rows(page, ".card")[1][2:] == [percent(run.certified_accuracy(budget)), "floor 30.0%"]
+    for slider in page.locator("input[type=range]").all():
+        slider.fill("0")
+    assert page.locator(".answer .floor").text_content() == "floor 40.0%"
+
+
 def test_the_budget_control_shows_certified_accuracy(show):
     run, random = voted(), np.random.default_rng(0)
     page, seen = show([run]), {}
@@ -70,11 +130,12 @@ def test_the_budget_control_shows_certified_accuracy(show):
         for _ in range(6 if len(sliders) > 1 else 2):
             for slider in sliders:
                 slider.fill(str(int(random.random() ** 3 * (int(slider.get_attribute("max")) + 1))))
-            share, _, count, budget = page.locator(".answer > *").all_text_contents()
+            share, _, _, count, budget = page.locator(".answer > *").all_text_contents()
             seen[budget] = run.certified_accuracy(parse_budget(budget))
             assert share == percent(seen[budget])
             below = seen[budget] < max(run.baselines.values())
             assert page.locator(".remark").text_content() == "below the floor" * below
+            assert page.locator(".answer .floor").text_content() == "floor 62.5%"
             assert count == f"{round(seen[budget] * len(run))} of {len(run)} graphs"
     assert len({share for budget, share in seen.items() if "," in budget}) > 3
     assert {"any", "core", "rest.delete"} <= {budget.rpartition("=")[0] for budget in seen}

@@ -1,4 +1,3 @@
-import html
 import json
 import re
 from contextlib import nullcontext
@@ -11,14 +10,9 @@ from graphcert._report import charts
 from graphcert._results.storage.manifests import ATTACKS
 from graphcert._text import percent
 from tests.builders import random_graph, sparse_or_dense
-from tests.report.runs import MARKUP, NOISES, attacked, bounded, page, section_of, voted
+from tests.report.runs import MARKUP, NOISES, attacked, bounded, page, section_of, voted, words
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error::graphcert.GraphCertWarning")]
-
-
-def words(markup):
-    visible = re.sub(r"<(script|style).*?</\1>|<[^>]*>", " ", markup, flags=re.DOTALL)
-    return " ".join(html.unescape(visible).split())
 
 
 def stopped_early():

@@ -8,7 +8,7 @@ from graphcert._threats.budget import Quota, Quotas
 from graphcert._threats.molecules.threat import DEFAULT_NAME
 from graphcert._threats.regions import RegionThreat
 from graphcert._threats.support import EDGE_FLIP
-from graphcert._wording import listed, some
+from graphcert._wording import listed
 
 # By the part of a key that follows its region.
 _ON_EDGES = {"add": "adds", "delete": "deletes", "": "adds or deletes"}
@@ -70,8 +70,7 @@ def _place(key: str) -> str:
     names, _, kinds = zip(*(part.strip().partition(".") for part in key.split("+")), strict=True)
     if len(set(kinds)) > 1 or {"add", "delete"}.intersection(names):
         return f" under {key}"
-    regions = listed(names) if len(names) <= _MOST_REGIONS else some(names, _MOST_REGIONS)
-    return f" in the region{'s' * (len(names) > 1)} {regions}"
+    return f" in the region{'s' * (len(names) > 1)} {listed(names, _MOST_REGIONS)}"
 
 
 def _amount(count: float) -> str:

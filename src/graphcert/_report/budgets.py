@@ -108,9 +108,7 @@ def _made_for(evaluation: "Evaluation") -> Iterator[Quotas]:
     some under the key that is easiest to certify."""
     run, tally = evaluation.runs[0], evaluation._tallies[0]
     description, threat, free = run._description, tally.threat, set(tally.method.free_axes())
-
-    def axes(key: str) -> set[int]:
-        return {axis for axis in threat.reach(key) if description.largest.sizes[axis]}
+    axes = description.axes_of
 
     def cost(key: str) -> tuple[float, float, bool]:
         few, one = (round(description.cost(key, steps), 9) for steps in (_A_FEW, 1))
@@ -150,7 +148,6 @@ def worth_showing(
     """Those that were asked, and the others that differ in more than the name of their key. Apart
     from them come the others that the noise or the regions rule out."""
     description = evaluation.runs[0]._description
-    threat, sizes = description.method.threat, description.largest.sizes
     shown: dict[object, Quotas] = {}
     hopeless: dict[object, Quotas] = {}
     for budget in [*asked, *others]:
@@ -158,7 +155,7 @@ def worth_showing(
             shown[format_budget(budget)] = budget
             continue
         ((key, quota),) = budget.items()
-        alike = quota, *(axis for axis in threat.reach(key) if sizes[axis])
+        alike = quota, description.axes_of(key)
         is_open = budget in asked or alike in shown or description.cost(key, 1) < math.inf
         (shown if is_open or not _is_void(evaluation, budget) else hopeless).setdefault(
             alike, budget

@@ -11,6 +11,7 @@ from graphcert._results.proofs.molecules.description import change_in_words
 from graphcert._results.proofs.molecules.proof import smiles_after
 from graphcert._results.results import Results
 from graphcert._text import one_line
+from graphcert._wording import counted
 
 if TYPE_CHECKING:
     from graphcert._results.evaluation import Evaluation
@@ -29,7 +30,10 @@ def gallery_of(evaluation: "Evaluation") -> Gallery | None:
     found = [(run, twins) for run in evaluation.runs for twins in run._description.twins()]
     cards = [_card(*each) for each in found[:_MOST_MOLECULES]]
     if failed := sum(card["figures"][0]["image"] is None for card in cards):
-        warn(f"The report lacks the pictures of {failed:,} molecules, which RDKit could not draw.")
+        warn(
+            f"The report lacks the pictures of {counted(failed, 'molecule')}, which RDKit could "
+            "not draw."
+        )
     return Gallery(cards, len(found) - len(cards)) if found else None
 
 
@@ -40,8 +44,14 @@ def _card(run: Results, twins: Twins) -> dict[str, Any]:
     if run._task.target is not None:
         title += f", task {one_line(run._task.target, 60)}"
     truth = "" if certificate.y is None else f"Its label is {one_line(certificate.y, 30)}. "
+    if truth and not (run._task.has_accuracy or run._task.classes):
+        truth = f"Its true value is {certificate.y:.4g}. "
     most = max((harm for harm in molecule.harm if harm is not None), default=0)
-    effect = "takes {:g} from the answer's lead" if run._task.has_accuracy else "moves it by {:g}"
+    effect = (
+        "takes {:g} from the answer's lead"
+        if run._task.has_accuracy
+        else "moves the output by {:g}"
+    )
     shade = f"At the darkest atom one edit {effect.format(most)}." if most > 0 else ""
     captions = [(molecule.smiles, truth + (shade if molecule.scores else ""))]
     for found in edited:

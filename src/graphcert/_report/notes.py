@@ -402,8 +402,8 @@ def _node_data(run: Results) -> list[str]:
 
     def named(fields: Iterable[str]) -> str:
         names = {FEATURES: "the features", LABELS: "the labels"}
-        spelt = (names.get(each) or repr(one_line(each.removeprefix(ATTRS), 40)) for each in fields)
-        return some(spelt, 6) or "none"
+        spelt = [names.get(each) or repr(one_line(each.removeprefix(ATTRS), 40)) for each in fields]
+        return listed(spelt, 6) or "none"
 
     def use(fields: Sequence[str]) -> str:
         left = [each for each in read.present if each not in fields]

@@ -118,11 +118,13 @@ def _numbers(figure: Figure, reading: FigureAtBudget) -> tuple[str, str | None]:
         return real(number, towards, like=like, places=3 + digits)
 
     towards = DOWN if figure.is_share else against(figure)
+    # Tables round 82.98% to 83.0%, beside which 82% would look like another figure.
+    least = int(figure.is_share and round(100 * value, 9) % 1 >= 0.95)
     if math.isnan(floor):
-        return text(value, towards, 0), None
+        return text(value, towards, least), None
     if not (figure.is_worse(value, floor) or figure.is_worse(floor, value)):
-        return (text(value, towards, 0),) * 2
-    for digits in range(_MOST_PLACES):
+        return (text(value, towards, least),) * 2
+    for digits in range(least, _MOST_PLACES):
         own, other = text(value, towards, digits), text(floor, NEAREST, digits)
         if math.isinf(value):
             break
@@ -157,5 +159,5 @@ def _floor_words(
         most = "" if steps == 1 and "+" not in key and not others else "up to "
         baseline = f"{_BLIND} gets {most}{floor} under the same attack"
     if reading.is_below_floor(figure):
-        return f", which is {notes.short_of_floor(figure)}: {baseline}"
+        return f"; that is {notes.short_of_floor(figure)}: {baseline}"
     return f"; {baseline}"

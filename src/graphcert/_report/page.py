@@ -129,8 +129,9 @@ class Article:
 
     @cached_property
     def _drawn_budget(self) -> Quotas:
-        """The first attack that leaves any interval bounded."""
-        evaluation, (no_attack, *attacks) = self.evaluation, self.summary.budgets
+        """The leading attack, or else the first that leaves any interval bounded."""
+        evaluation, (no_attack, *others) = self.evaluation, self.summary.budgets
+        attacks = [self.summary.asked[0], *others]
         total, known = sum(map(len, evaluation._folds)), filter(evaluation._knows, attacks)
         return next((b for b in known if notes.unbounded_count(evaluation, b) < total), no_attack)
 
@@ -263,18 +264,20 @@ def _compared_curves(sections: Mapping[str, Section]) -> list[Plot]:
 
     def plot(key: str) -> Plot:
         threat = next(section for section in alike if key in section.survey.keys).threat
+        # Flips of edges stand in for no attack on nodes or features.
+        drawn = [s for s in alike if key in radii[s] or not threat.changes_nodes({key: 1})]
         draw = partial(
             charts.accuracy_curves,
-            lines=[curve(section, key) for section in alike],
-            baselines=charts.shared_baselines(section.run for section in alike),
+            lines=[curve(section, key) for section in drawn],
+            baselines=charts.shared_baselines(section.run for section in drawn),
             threat=threat,
             keys=[key],
             labelled=labelled,
-            anchored=all(section.run.anchored for section in alike),
+            anchored=all(section.run.anchored for section in drawn),
             x=threat.words(key),
         )
         caption = "Each colour is one run."
-        if not all(key in known for known in radii.values()):
+        if not all(key in radii[section] for section in drawn):
             caption = "* marks a run whose figures are for flips anywhere."
         return Plot(figure(draw), f"Against {threat.words(key)}", caption)
 

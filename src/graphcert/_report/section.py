@@ -64,13 +64,8 @@ class Section:
         ]
         found += notes.run_cautions(self.run, self.survey.radii["any"])
         found += notes.as_the_floor([self.run])
-        last = ({k: own[-1] for k, own in zip(t.keys, t.levels, strict=True)} for t in self.tables)
-        floors = (notes.floor_of(self.run, budget) for budget in last)
-        lowest = (table.counts.min() / self.tally.total for table in self.tables)
-        below = any(share < floor for share, floor in zip(lowest, floors, strict=True))
-        if (figure := self._summary.leads[0]) == BALANCED:
-            below = any(bar.detail.endswith(notes.BELOW_FLOOR) for bar in self.bars())
-        if below and not self.run._is_floor:
+        figure = self._summary.leads[0]
+        if any(self._is_below(bar.share, bar.floor) for bar in self.bars()):
             found.append(notes.floor_in_words(self.run, figure))
         if self.tally.asked is not None:
             found.append(notes.horizon_in_words(self.tally.asked))
@@ -110,9 +105,7 @@ class Section:
         for key, share in sorted(figure.baselines(run).items()):
             if key in notes.BASELINES and math.isfinite(share):
                 name = notes.BASELINES[key].capitalize()
-                bars.append(
-                    Bar("baseline", name, share, f"ignores edges: {notes.reach_of(run, key)}")
-                )
+                bars.append(Bar("baseline", name, share, f"against {notes.reach_of(run, key)}"))
         first, *others = (bar._replace(name=bar.name + mark) for bar in bars)
         return [first, *self._shared_bar(), *others]
 
@@ -239,11 +232,14 @@ class Section:
 
     def plots(self) -> list[Plot]:
         survey, tally, run = self.survey, self.tally, self.run
-        names = {k: charts.key_name(self.threat, k, alone=not survey.keys[1:]) for k in survey.keys}
+        # Such keys as `delete` and `all.delete` are two names of the same steps.
+        first = {self.description.axes_of(key): key for key in reversed(survey.keys)}
+        keys = [key for key in survey.keys if key in first.values()]
+        names = {key: charts.key_name(self.threat, key, alone=len(keys) == 1) for key in keys}
         lines = _merged([charts.AccuracyCurve.of(names[k], survey.radii[k], tally) for k in names])
         about: dict[str, Any] = {"labelled": tally.labelled, "anchored": run.anchored}
-        about |= {"noun": self.noun, "threat": self.threat, "keys": survey.keys}
-        noun = charts.steps_name(self.threat, survey.keys) + notes.anew(run)
+        about |= {"noun": self.noun, "threat": self.threat, "keys": keys}
+        noun = charts.steps_name(self.threat, keys) + notes.anew(run)
         plots = [
             Plot(
                 figure(

@@ -155,6 +155,10 @@ class Description:
         sizes = zip(*{certificate._capacity.sizes for certificate in self.run}, strict=True)
         return Capacity(self.method.threat, tuple(map(max, sizes)))
 
+    def axes_of(self, key: str) -> frozenset[int]:
+        """Those that it reaches, and on which one of the graphs allows a step."""
+        return frozenset(a for a in self.method.threat.reach(key) if self.largest.sizes[a])
+
     def cost(self, key: str, steps: int) -> float:
         """How hard so many steps are to certify, whatever the model; inf if that cannot be done."""
         return math.inf if self.method.is_hopeless(key) else steps

@@ -112,7 +112,7 @@ def test_the_promise_names_what_an_attacked_node_must_not_set():
     noise = Noise([NodeRegion("vip", {"trusted": True}), *NOISE.regions])
     graph = Graph(3, [], node_attrs={"trusted": [True, False, False]}, y=0)
     text = " ".join(str(Smoothed(constant, noise).certify(graph, samples=200)).split())
-    assert "all nodes' ids" in text
+    assert "every node's id" in text
     assert "attributes that choose its region" in text
 
 
