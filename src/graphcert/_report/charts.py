@@ -14,7 +14,6 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from graphcert._report import curves, style
 from graphcert._report.budgets import climb
 from graphcert._report.curves import LONGEST_LINEAR, Floor, Series
-from graphcert._report.curves import flips_axis as flips_axis
 from graphcert._report.grids import DOWN, UNBOUNDED, UP, flips_text, real
 from graphcert._report.notes import BASELINES, UNASKED
 from graphcert._results.figures import ACCURACY, Figure, Spread
