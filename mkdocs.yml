@@ -35,28 +35,33 @@ plugins:
             show_source: false
 nav:
   - Start here: index.md
-  - Which proof?: which-proof.md
-  - Verifying a GNN: verification.md
-  - Molecules: molecules.md
-  - The guarantee: guarantee.md
-  - Your own model:
-      - Functions, built-ins and adapters: your-model.md
-      - PyTorch Geometric: pyg.md
-  - Your own data: your-data.md
-  - Networks: networks.md
-  - Choosing the noise: choosing-the-noise.md
-  - Nodes: nodes.md
-  - Flips of features: features.md
-  - Attacks on nodes: node-attacks.md
-  - Values and several tasks: values.md
-  - Reading a certificate: reading-a-certificate.md
-  - Evaluating: evaluating.md
-  - Attacks: attacks.md
-  - Large runs: large-runs.md
-  - The method:
-      - Derivation: method.md
-      - The paper, again: paper.md
-      - Speed: speed.md
+  - Tutorials:
+      - Your GNN on a network: tutorials/network.md
+      - Your model of molecules: tutorials/molecules.md
+      - Structure-aware noise: tutorials/noise.md
+  - Concepts:
+      - The guarantee: concepts/guarantee.md
+      - Budgets: concepts/budgets.md
+      - The floor: concepts/floor.md
+      - The three proofs: concepts/proofs.md
+      - Glossary: concepts/glossary.md
+  - How to:
+      - Read your data: how-to/data.md
+      - Bring your own model: how-to/models.md
+      - Train a robust classifier: how-to/defend.md
+      - Read a result: how-to/results.md
+      - Deploy a classifier: how-to/deploy.md
+      - Certify the nodes of a network: how-to/nodes.md
+      - Certify other attacks: how-to/threats.md
+      - Bound values and several tasks: how-to/values.md
+      - Choose the noise: how-to/noise.md
+      - Evaluate and compare: how-to/evaluate.md
+      - Attack a model: how-to/attack.md
+      - Run long jobs: how-to/long-runs.md
+  - Method and results:
+      - The method: method.md
+      - The method in detail: details.md
+      - Results: results.md
   - Reference:
       - Data: reference/data.md
       - Input files: reference/files.md
@@ -66,4 +71,6 @@ nav:
       - Results: reference/results.md
       - Plots: reference/plots.md
       - Commands: reference/commands.md
-      - Stored formats: formats.md
+  - For developers:
+      - Stored formats: appendix/formats.md
+      - Benchmarks: appendix/benchmarks.md

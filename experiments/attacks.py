@@ -1,6 +1,6 @@
 """python -m experiments.attacks --data FOLDER [--small] [EXPERIMENT...]
 
-Repeats the figures of docs/attacks.md.
+The search against enumeration, and certificates under attack.
 """
 
 import argparse
@@ -147,7 +147,7 @@ EXPERIMENTS = {"search": search, "certificates": certificates, "table": table}
 
 
 def main(arguments: list[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(description="Repeat the figures of docs/attacks.md.")
+    parser = argparse.ArgumentParser(description="Attack undefended and smoothed models.")
     parser.add_argument("names", nargs="*", help=f"of {', '.join(EXPERIMENTS)}; by default all")
     parser.add_argument("--data", type=Path, required=True, help="holds MUTAG/, Mutagenicity.zip")
     parser.add_argument("--small", action="store_true", help="a quick run that shows nothing")

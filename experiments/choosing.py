@@ -1,4 +1,4 @@
-"""The figures of the guide "Choosing the noise": python -m experiments.choosing --data FOLDER
+"""Noise by regions, by hand and tuned: python -m experiments.choosing --data FOLDER
 
 Each figure is a mean over stratified splits with 20% held out. Tuning sees the other 80% alone.
 """

@@ -1,4 +1,4 @@
-"""The table of fine-tuning in docs/pyg.md: python -m experiments.fine_tuning --data FOLDER
+"""What fine-tuning under noise gains: python -m experiments.fine_tuning --data FOLDER
 
 A GIN of PyG's layers is trained on clean graphs by a plain loop, and then fine-tuned. Each figure
 is a mean over stratified splits with 20% held out. Nothing is chosen on either part.

@@ -1,4 +1,4 @@
-"""The tables of the guide "Attacks on nodes": python -m experiments.node_attacks --data FOLDER
+"""Swapped atoms and added nodes: python -m experiments.node_attacks --data FOLDER
 
 Each figure is a mean over the splits. Every setting that was tried has a row, and none is chosen.
 """

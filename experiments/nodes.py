@@ -1,4 +1,4 @@
-"""The tables of the guide "Nodes": python -m experiments.nodes --data FOLDER
+"""Certificates for the nodes of one graph: python -m experiments.nodes --data FOLDER
 
 SGC gets Cora-ML as an undirected graph, with 20 training nodes of each class and the test nodes
 hidden in training. Each figure is a mean over the splits. Nothing is chosen on test nodes.

@@ -1,4 +1,4 @@
-"""The table of the guide "Which proof?": python -m experiments.proofs --data FOLDER
+"""`defend` beside smoothing and partitions: python -m experiments.proofs --data FOLDER
 
 Each figure is a mean over stratified splits with 20% held out. `defend` sees the other 80% alone.
 """

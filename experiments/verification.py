@@ -1,4 +1,4 @@
-"""The tables of the guide "Verification": python -m experiments.verification --data FOLDER
+"""Verifying GNNs of nodes: python -m experiments.verification --data FOLDER
 
 PyG modules on Cora-ML as an undirected graph, trained on a tenth of the nodes. Nothing is tuned.
 """

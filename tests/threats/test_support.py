@@ -178,7 +178,7 @@ def test_the_manual_shows_the_table():
         f"| {' | '.join(row)} |" for row in [["one step of the attacker", *USES], *rows]
     )
     table = "\n".join([header, "|---" * (len(USES) + 1) + "|", *lines])
-    assert f"\n{table}\n\n" in (Path(__file__).parents[2] / "docs/which-proof.md").read_text(
+    assert f"\n{table}\n\n" in (Path(__file__).parents[2] / "docs/concepts/proofs.md").read_text(
         "utf-8"
     )
 

@@ -1,4 +1,4 @@
-"""Where GraKeL's NSPD is not the built-in one, as docs/paper.md says."""
+"""Where GraKeL's NSPD is not the built-in one, as docs/results.md says."""
 
 import numpy as np
 import pytest
