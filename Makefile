@@ -10,7 +10,7 @@ EXTRAS := torch,chem,parquet,grakel,dask,tune,dev
 # Python compiles what the tests import, once. pip would compile far more, on one core.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test pytest quick chromium lint docs fuzz bench paper dist test-install test-lowest
+.PHONY: demo test pytest quick chromium lint docs fuzz bench paper dist test-install test-lowest test-core
 
 demo: .venv/core
 	$(BIN)/graphcert demo
@@ -58,6 +58,12 @@ test-lowest: chromium
 	$(PYTHON) .ci/lowest.py > .venv-lowest/constraints.txt
 	.venv-lowest/bin/pip install --quiet -c .venv-lowest/constraints.txt -e ".[$(EXTRAS)]"
 	.venv-lowest/bin/pytest -n 2 --dist worksteal
+
+# The tests that need no extra, as for a new Python that PyTorch or RDKit do not support yet.
+test-core:
+	$(PYTHON) -m venv --clear .venv-core
+	.venv-core/bin/pip install --quiet -e . hypothesis mpmath pytest pytest-xdist
+	.venv-core/bin/pytest -n 2 --dist worksteal --core
 
 bench: .venv/all
 	$(BIN)/python -m benchmarks --data $(DATA)

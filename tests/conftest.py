@@ -1,5 +1,6 @@
 import gc
 import os
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +23,32 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+BEYOND_THE_CORE = "torch|torch_geometric|rdkit|pyarrow|grakel|distributed|optuna|playwright|griffe"
+NEEDS_MORE = re.compile(rf"No module named '({BEYOND_THE_CORE})\b")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--core", action="store_true", help="Skip what needs an extra that is missing")
+
+
+def skip_beyond_the_core(report, node):
+    """Only on request: otherwise a missing install step would pass for a skipped test."""
+    is_asked = report.failed and node.config.getoption("core")
+    if is_asked and (found := NEEDS_MORE.search(report.longreprtext + report.capstderr)):
+        report.outcome, report.longrepr = "skipped", (str(node.path), 0, f"needs {found[1]}")
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    return skip_beyond_the_core((yield), collector)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    return skip_beyond_the_core((yield), item)
 
 
 def pytest_itemcollected(item):

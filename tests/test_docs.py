@@ -34,7 +34,10 @@ WRITTEN = [
     *(p for p in sorted(DOCS.rglob("*.md")) if p.parent.name not in ("reference", "appendix")),
 ]
 # These show real figures. The other pages get small stand-ins for the data sets that they name.
-REAL_DATA = {DOCS / "tutorials/network.md": "cora_ml.npz", DOCS / "tutorials/molecules.md": "BBBP.csv"}
+REAL_DATA = {
+    DOCS / "tutorials/network.md": "cora_ml.npz",
+    DOCS / "tutorials/molecules.md": "BBBP.csv",
+}
 EXAMPLES = [page for page in WRITTEN if BLOCK.search(page.read_text("utf-8"))]
 
 

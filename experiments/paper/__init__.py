@@ -1,1 +1,1 @@
-"""Every experiment of Osselin, Kenlay and Dong (UAI 2023), again. `docs/results.md` compares them."""
+"""Every experiment of Osselin, Kenlay and Dong (UAI 2023), again: see `docs/results.md`."""
