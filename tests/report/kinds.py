@@ -87,7 +87,7 @@ def unlabelled():
     return run, (
         f"{down(np.mean([c.certifies(1) for c in run]))} of these 16 graphs are proven to keep "
         "their answer if an attacker adds or deletes any one edge. The proofs are for the "
-        "partitioned classifier, and are exact."
+        "partitioned classifier, and hold with certainty."
     )
 
 
@@ -149,7 +149,8 @@ def whole_region():
     run = on_nodes(Noise(regions))
     return run, (
         f"{down(run.accuracy)} of these 42 nodes {KEEP} adds or deletes any number of edges in the "
-        f"region strangers; {BLIND} 40%. The proofs are for the smoothed classifier, and are exact."
+        f"region strangers; {BLIND} 40%. The proofs are for the smoothed classifier, and hold with "
+        "certainty."
     )
 
 
@@ -200,8 +201,8 @@ def several_tasks():
     both = Evaluation([tasks()])
     auc = math.floor(1000 * both.certified_auc({"delete": 2})) / 1000
     return both, (
-        f"On average over 2 tasks, the ROC-AUC on these 16 graphs is proven to be at least "
-        f"{auc:.3f} if an attacker deletes up to 2 edges; {BLIND} 0.800. {BATCHES}"
+        f"On average over 2 tasks, the ROC-AUC on the labelled ones of these 16 graphs is proven "
+        f"to be at least {auc:.3f} if an attacker deletes up to 2 edges; {BLIND} 0.800. {BATCHES}"
     )
 
 

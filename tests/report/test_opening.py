@@ -9,6 +9,8 @@ from graphcert import (
     Certificate,
     Evaluation,
     FeatureRegion,
+    GraphCertWarning,
+    MoleculeEdits,
     NodeRegion,
     Noise,
     Partitioned,
@@ -16,6 +18,7 @@ from graphcert import (
     Run,
     Verified,
     evaluate,
+    models,
     pairs,
     table,
 )
@@ -26,8 +29,8 @@ from graphcert._report.summary import Summary
 from graphcert._threats.budget import parse_budget
 from tests.builders import sparse_or_dense, write_tu
 from tests.report.kinds import KINDS, dense, floored, on_nodes, sized, with_settings
-from tests.report.runs import NOISES, bounded, no_plots, page, voted, words  # noqa: F401
-from tests.report.valued import certified, edges, graphs
+from tests.report.runs import NOISES, attacked, bounded, no_plots, page, voted, words  # noqa: F401
+from tests.report.valued import certified, edges, graphs, tasks
 from tests.runs import flat, in_full
 
 
@@ -119,7 +122,57 @@ def test_an_attack_is_worded_with_all_that_limits_it(budget, expected):
 def test_no_attack_on_a_node_itself_is_claimed():
     run = on_nodes(Noise([NodeRegion("nodes", drop=0.5)]), samples=64, seed=0)
     assert "removes any one other node" in opening(run, {"nodes.delete": 1})
+    assert "(sparing the certified node itself)" in opening(run, {"nodes+nodes.add": 1})
+    assert "adds any one node;" in opening(run, {"nodes.add": 1})
     assert "covers no attack on that node itself" in flat(run)
+
+
+def test_one_of_two_regions_of_edits_is_not_all_the_allowed_edits(tmp_path):
+    pytest.importorskip("rdkit")
+    from tests.molecules.world import ONE, SMILES, is_polar, molecules
+
+    regions = [MoleculeEdits(), MoleculeEdits("bonds", kinds=["bond"])]
+    verified = Verified(models.Molecular(is_polar), regions)
+    run = verified.certify(molecules(tmp_path, SMILES[:2]), budget=ONE, workers=1)
+    assert opening(run).endswith("any one of the allowed edits under edits.")
+    assert attack_words({"edits+bonds": 2}, run) == "makes up to 2 of the allowed edits"
+
+
+def test_no_fold_borrows_the_alpha_of_another():
+    votes = {"pilot": {0: 9}, "votes": {0: 999}, "y": 0}
+    folds = [Run([Certificate.from_votes(NOISES["sparse"], alpha=a, **votes)]) for a in (0.01, 0.2)]
+    text = flat(Evaluation(folds))
+    assert re.search("Fold 2: The proofs [^.]* at most 20%", text)
+    assert "Fold 2: With probability at least 0.8 " in text
+
+
+def test_no_task_borrows_the_certainty_of_another():
+    exact, by_chance = (list(tasks(proof).values()) for proof in ("partition", "smoothing"))
+    both = Evaluation([[exact[0], by_chance[1]]])
+    assert "chance of being wrong" in str(summary_of(both, {"delete": 1}).opening)
+
+
+@pytest.mark.usefixtures("no_plots")
+def test_a_slice_on_which_the_share_comes_to_no_flip_is_shown():
+    run = Verified(dense).certify(sized(6), budget={"delete": "15%"}, workers=1)
+    at = min(range(6), key=lambda i: sized(6)[i].num_edges)
+    small = run[at : at + 1]
+    for text in (flat(small), words(small._repr_html_()), words(page([small]))):
+        assert "proven to keep its correct class without an attack." in text
+
+
+@pytest.mark.usefixtures("no_plots")
+def test_a_broken_certificate_is_announced_before_the_sentence(cli, tmp_path):
+    with pytest.warns(GraphCertWarning, match="BROKEN"):
+        run = attacked(tmp_path, honest=False)
+    twice = Evaluation([run, run])._repr_html_()
+    for text in (flat(run), flat(cli("report", tmp_path).out), words(twice)):
+        assert text.startswith("A certificate was broken. With ")
+
+
+def test_the_budget_control_names_the_limits_that_its_figures_are_under():
+    section = pages.Article("", summary_of(KINDS["below_the_floor"]()[0])).section
+    assert [each["limits"] for each in section.data()["budgets"]] == [["delete/node=1"]]
 
 
 @pytest.mark.parametrize(

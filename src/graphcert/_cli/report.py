@@ -144,7 +144,8 @@ def _write_page(
         check_outputs(context, [out := out / REPORT if out.is_dir() else out])
         written = write_report(shown, out)
     for name, summary in shown.items():
-        say("\n".join(wrapped(f"{name}: " * (len(shown) > 1) + str(summary.opening))) + "\n")
+        text = " ".join([*summary.alarms, str(summary.opening)])
+        say("\n".join(wrapped(f"{name}: " * (len(shown) > 1) + text)) + "\n")
     say(f"Report: {written}")
 
 

@@ -5,9 +5,9 @@ import math
 from graphcert._report.grids import flips_text, limits_words
 from graphcert._results.results import Results
 from graphcert._threats.budget import Quota, Quotas
-from graphcert._threats.molecules.threat import DEFAULT_NAME
 from graphcert._threats.regions import RegionThreat
-from graphcert._threats.support import EDGE_FLIP
+from graphcert._threats.support import EDGE_FLIP, MOLECULE_EDIT
+from graphcert._threats.threat import Threat
 from graphcert._wording import listed
 
 # By the part of a key that follows its region.
@@ -32,23 +32,30 @@ def _spending(key: str, quota: Quota, run: Results) -> str:
     assert not isinstance(quota, str)
     amount, plural = _amount(quota), "s" * (quota != 1)
     if threat.of_molecules:
-        return f"makes {amount} of the allowed edits" + f" under {key}" * (key != DEFAULT_NAME)
+        is_all = _possible_edits(threat) <= set(threat.reach(key))
+        return f"makes {amount} of the allowed edits" + f" under {key}" * (not is_all)
+    # A node's certificate covers no attack on that node itself.
+    spares_target = run._task.shares_graph and bool(threat.edits({key: 1}) - {"add"})
     if "+" in key or not isinstance(threat, RegionThreat):
-        return f"makes {amount} {threat.words(key, plural=quota != 1)}"
+        text = f"makes {amount} {threat.words(key, plural=quota != 1)}"
+        return text + " (sparing the certified node itself)" * spares_target
     name, _, kind = key.partition(".")
     if own := [region for region in threat.features if region.name == name]:
         is_all = own == threat.features and not own[0]._where()
         text = f"{_ON_FEATURES[kind]} {amount} bit{plural} of the node features"
     else:
         is_all = len(threat.nodes) == 1 and threat.nodes[0].nodes is None
-        # A node's certificate covers no attack on that node itself.
-        other = "other " * (run._task.shares_graph and kind != "add")
-        text = f"{_ON_NODES[kind]} {amount} {other}node{plural}"
+        text = f"{_ON_NODES[kind]} {amount} {'other ' * spares_target}node{plural}"
     return (
         text
         + f" in the region {name}" * (not is_all)
         + " among the listed labels" * (kind == "label")
     )
+
+
+def _possible_edits(threat: Threat) -> set[int]:
+    each = enumerate(zip(threat.changes, threat.unlimited, strict=True))
+    return {axis for axis, (change, size) in each if size and change == MOLECULE_EDIT}
 
 
 def _flipping(key: str, quota: Quota, run: Results) -> str:

@@ -48,7 +48,7 @@ def default_budgets(evaluation: "Evaluation") -> list[Quotas]:
     if evaluation._task.has_intervals:
         return _interval_budgets(evaluation)
     if len(evaluation.runs) == 1:
-        return _accuracy_budgets(evaluation.runs[0])
+        return list(filter(evaluation._takes, _accuracy_budgets(evaluation.runs[0])))
     found = distinct(each for run in evaluation.runs for each in _accuracy_budgets(run))
     return _in_order(filter(evaluation._can_answer, found))
 

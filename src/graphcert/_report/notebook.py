@@ -14,18 +14,18 @@ TEMPLATE = "notebook.html.j2"
 
 
 def evaluation_html(evaluation: "Evaluation") -> str:
-    summary, alarms = Summary(evaluation), list[str]()
+    summary = Summary(evaluation)
     if summary.is_detailed:
         from graphcert._report.section import Section
 
         section = Section(summary, SECONDS)
-        tables, alarms, said = [section.bars_table()], section.attacks.alarms(), section.cautions()
+        tables, said = [section.bars_table()], section.cautions()
     else:
         tables, said = summary.by_target() + summary.by_budget(), summary.legend + summary.cautions
     facts = [f"{name}: {fact}" for name, fact in summary.facts.items()]
     return render(
         TEMPLATE,
-        alarms=alarms,
+        alarms=summary.alarms,
         title=" ".join(summary.opening.claims),
         provisos=summary.opening.provisos,
         tables=tables,

@@ -132,13 +132,14 @@ def scopes(evaluation: "Evaluation") -> list[str]:
     return list(filter(None, (run._description.scope for run in evaluation._folds)))
 
 
-def by_fold(said: Sequence[Sequence[str]]) -> list[str]:
-    """Each sentence once, with its folds unless it holds for all. Of those that differ in their
-    numbers alone, the first stands for the others."""
+def by_fold(said: Sequence[Sequence[str]], *, any_numbers: bool = False) -> list[str]:
+    """Each sentence once, with its folds unless it holds for all. With `any_numbers`, the first
+    of those that differ in their numbers alone stands for the others."""
     alike: dict[str, list[tuple[int, str]]] = {}
     for number, own in enumerate(said, 1):
         for text in own:
-            alike.setdefault(re.sub(r"\d[\d.,]*", "", text), []).append((number, text))
+            key = re.sub(r"\d[\d.,]*", "", text) if any_numbers else text
+            alike.setdefault(key, []).append((number, text))
     found = []
     for (first, text), *others in alike.values():
         if len(others) + 1 == len(said) and all(other == text for _, other in others):
@@ -356,7 +357,7 @@ def _mean_baseline(evaluation: "Evaluation", figure: Figure, key: str) -> str:
 def cautions(evaluation: "Evaluation", budgets: Sequence[Budget]) -> list[str]:
     """What a reader must know before trusting or quoting the figures."""
     anchored = next((each for each in evaluation.targets.values() if each.anchored), evaluation)
-    found = by_fold([run_cautions(run) for run in anchored._folds])
+    found = by_fold([run_cautions(run) for run in anchored._folds], any_numbers=True)
     if not evaluation._task.has_intervals:
         return found + _missing_classes(evaluation)
     found += _unbounded(evaluation, budgets)

@@ -55,7 +55,9 @@ def opening(evaluation: "Evaluation", leads: Sequence[Figure], budget: Quotas) -
     else:
         figures = (_with_a_value(evaluation, lead, budget) for lead in leads)
         found = [_sentence(evaluation, f, evaluation._reading(f, budget)) for f in figures]
-    provisos = [[text] if (text := run._description.proviso()) else [] for run in evaluation._folds]
+    folds = zip(*(each.runs for each in evaluation.targets.values() or [evaluation]), strict=True)
+    said = (dict.fromkeys(run._description.proviso() for run in runs) for runs in folds)
+    provisos = [list(filter(None, own)) for own in said]
     return Opening(found, notes.by_fold(provisos) + [_ANCHORED] * evaluation.anchored)
 
 
@@ -99,9 +101,13 @@ def _these(evaluation: "Evaluation", figure: Figure) -> tuple[int, str]:
     """What the figure is a mean over: the labelled ones, if it needs labels."""
     folds = evaluation._folds
     count = total = sum(map(len, folds))
-    if figure not in (CERTIFIED, WIDTH) and not evaluation.targets:
-        count = sum(map(labelled_count, folds)) or total
     noun = "molecule" if folds[0]._method.threat.of_molecules else evaluation._task.noun
+    if figure not in (CERTIFIED, WIDTH):
+        targets = [target for target in evaluation._having(figure).values() if target._has(figure)]
+        if any(sum(map(labelled_count, target.runs)) < total for target in targets):
+            return total, f"the labelled ones of these {counted(total, noun)}"
+        if not evaluation.targets:
+            count = sum(map(labelled_count, folds)) or total
     noun = noun if count == total else f"labelled {noun}"
     return count, f"this {noun}" if count == 1 else f"these {counted(count, noun)}"
 

@@ -16,7 +16,7 @@ from graphcert._report.summary import Summary
 from graphcert._results.figures import ACCURACY, BALANCED, NO_ATTACK, class_sizes
 from graphcert._results.tally import Counts
 from graphcert._text import abridged, percent
-from graphcert._threats.budget import Budget, Quotas
+from graphcert._threats.budget import Budget, Quotas, format_budget, limits_in
 from graphcert._types import Array
 from graphcert._wording import counted
 
@@ -310,6 +310,7 @@ class Section:
                     ],
                     "levels": [[_level(flips) for flips in each] for each in table.levels],
                     "counts": table.counts.tolist(),
+                    "limits": self._limits(table),
                     "start": self._start(table),
                     "floors": self._floors(table),
                 }
@@ -317,6 +318,11 @@ class Section:
             ],
             "columns": self._columns(),
         }
+
+    def _limits(self, table: Counts) -> list[str]:
+        """Those for each node that its counts are under, as parts of a budget."""
+        limits = limits_in(self.tally.narrowed(dict.fromkeys(table.keys, 1)))
+        return [format_budget({key: most}) for key, most in limits.items()]
 
     def _floors(self, table: Counts) -> Any:
         """For each cell, the floor of its attack and the remark on it."""

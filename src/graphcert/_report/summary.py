@@ -44,6 +44,7 @@ from graphcert._results.figures import (
     labelled_count,
 )
 from graphcert._results.results import Results
+from graphcert._results.storage.manifests import ATTACKS
 from graphcert._text import aligned, one_line, percent
 from graphcert._threats.budget import Budget, Quotas, format_budget
 from graphcert._wording import counted
@@ -95,6 +96,16 @@ class Summary:
     @cached_property
     def opening(self) -> Opening:
         return opening(self.evaluation, self.leads, self.asked[0])
+
+    @cached_property
+    def alarms(self) -> list[str]:
+        """Where a stored attack broke a certificate, and so contradicts the opening."""
+        runs = [r for r in self.evaluation.runs if r.folder and (r.folder / ATTACKS).exists()]
+        if not runs:
+            return []
+        from graphcert._report.findings import AttackResults  # It imports Matplotlib.
+
+        return [f"A certificate was broken. {a}" for r in runs for a in AttackResults(r).alarms()]
 
     @cached_property
     def answered(self) -> list[Quotas]:
@@ -225,7 +236,8 @@ class Summary:
             facts = [f"{name + ':':{width}}{fact}" for name, fact in self.facts.items()]
             body = [account.splitlines() + facts, *tables, wrapped(*self.legend, *remarks)]
             body += [self._broken(), self._breaking(), wrapped(self._last_words())]
-        paragraphs = filter(None, [wrapped(*self.opening.claims, *self.opening.provisos), *body])
+        first = wrapped(*self.opening.claims, *self.opening.provisos)
+        paragraphs = filter(None, [wrapped(*self.alarms), first, *body])
         return "\n\n".join("\n".join(map(one_line, lines)) for lines in paragraphs)
 
     def _last_words(self) -> str:

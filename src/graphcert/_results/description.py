@@ -128,7 +128,7 @@ class Description:
 
     def proviso(self) -> str:
         """What must follow the opening sentence for it to be true; empty if nothing."""
-        return f"The proofs are for {self.subject}, and are exact."
+        return f"The proofs are for {self.subject}, and hold with certainty."
 
     def facts(self) -> dict[str, str]:
         """For the head of the table."""

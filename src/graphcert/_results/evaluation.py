@@ -304,13 +304,17 @@ class Evaluation:
         """Whether every fold set out to decide the budget."""
         return all(tally.knows(budget) for tally in self._tallies)
 
-    def _can_answer(self, budget: Budget) -> bool:
-        """Folds that chose different proofs may not all have the same regions, or horizon."""
+    def _takes(self, budget: Budget) -> bool:
+        """On the small graphs of a slice, even the run's own share may come to no flip."""
         try:
             self._check_budget(budget)
         except GraphCertError:
             return False
-        return self._knows(budget)
+        return True
+
+    def _can_answer(self, budget: Budget) -> bool:
+        """Folds that chose different proofs may not all have the same regions, or horizon."""
+        return self._takes(budget) and self._knows(budget)
 
     def _reading(self, figure: Figure, budget: Budget) -> FigureAtBudget:
         if (key := (figure, format_budget(budget))) not in self._readings:

@@ -165,7 +165,7 @@ def test_a_stored_run_is_derived_again(tmp_path, cli, client):
     run = classifier.certify(graphs, out=tmp_path, executor=client)
     radii = [certificate.radius() for certificate in classifier.certify(graphs, workers=1)]
     assert [c.radius() for c in run] == [c.radius() for c in load_run(tmp_path)] == radii
-    assert "7 parts by pairs" in str(run) and "are exact" in str(run)
+    assert "7 parts by pairs" in str(run) and "with certainty" in " ".join(str(run).split())
     assert cli("verify", tmp_path).status == 0
     path = tmp_path / "certificates.jsonl"
     first, *others = path.read_text().splitlines()

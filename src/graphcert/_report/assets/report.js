@@ -25,7 +25,7 @@ function budgetControl(form, data) {
   select.selectedIndex = data.first;
 
   function show() {
-    const { keys, levels, counts, floors } = data.budgets[select.selectedIndex];
+    const { keys, levels, limits, counts, floors } = data.budgets[select.selectedIndex];
     const inputs = [...sliders.querySelectorAll("input")];
     const flips = inputs.map((input, i) => levels[i][input.value]);
     const at = (cells) => inputs.reduce((part, input) => part[input.value], cells);
@@ -38,7 +38,7 @@ function budgetControl(form, data) {
     form.querySelector(".count").textContent = `${grouped(count)} of ${grouped(data.total)} ${data.noun}s`;
     form.querySelector(".floor").textContent = floor ? `floor ${floor}` : "";
     form.querySelector(".remark").textContent = remark;
-    const budget = keys.map((key, i) => `${key}=${flips[i]}`).join(",");
+    const budget = keys.map((key, i) => `${key}=${flips[i]}`).concat(limits).join(",");
     form.querySelector(".budget").replaceChildren(...breakable(budget, /(?<=,)/));
   }
 
