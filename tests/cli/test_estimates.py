@@ -6,12 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import numba
+import pandas as pd
 import pytest
 
 import graphcert
 from graphcert import Noise, Partitioned, Smoothed, Verified, _estimates, _progress, models
 from graphcert._estimates import COMPILING, Pace, Timing
 from graphcert._progress import progress_bar, repeated, step
+from graphcert.models._robust import edit_table
 from tests.builders import sparse_or_dense, write_tu
 
 GRAPHS = sparse_or_dense(12, labels=(0, 1))
@@ -224,6 +226,22 @@ def test_each_call_names_its_option(slow_machine, said, call, remedy):
     call(workers=1)
     assert remedy in said()[0]
     call(workers=1, progress=False)
+    assert not said()
+
+
+def test_a_slow_first_piece_of_molecules_is_not_taken_for_one_molecule(clock, said, monkeypatch):
+    pytest.importorskip("rdkit")
+    piece, waits = edit_table._piece, iter([12])
+
+    def slow_at_first(*arguments):
+        clock.passes(next(waits, 0))
+        return piece(*arguments)
+
+    monkeypatch.setattr(edit_table, "_piece", slow_at_first)
+    monkeypatch.setattr(edit_table, "_PER_PIECE", 8)
+    chains = ["C" * n + end for n in range(1, 5) for end in ("", "O", "N", "F")]
+    graphs = graphcert.load(pd.DataFrame({"smiles": chains, "y": [0, 1] * 8}))
+    models.Morgan().fit(graphs, budget={"edits": 1})
     assert not said()
 
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from graphcert._estimates import Pace
 from graphcert._graphs.dataset import Dataset
 from graphcert._graphs.molecules.canonical import Canonical, required_molecule
 from graphcert._noise.molecules import Molecules
@@ -103,13 +104,13 @@ class EditTables:
 
         pays = sum(nodes for _, nodes in molecules) >= _ATOMS_FOR_PROCESSES
         workers = (self._workers or joblib.cpu_count()) if pays else 1
-        pieces = (molecules[i : i + _PER_PIECE] for i in range(0, len(molecules), _PER_PIECE))
+        pieces = [molecules[i : i + _PER_PIECE] for i in range(0, len(molecules), _PER_PIECE)]
         asked = self._regions, self._axes, self._features
         work, found = (joblib.delayed(_piece)(piece, *asked) for piece in pieces), []
-        with progress_bar("Editing molecules", len(molecules), None) as advance:
+        with progress_bar("Editing molecules", len(pieces), None, Pace(at_once=workers)) as advance:
             for rows in joblib.Parallel(workers, return_as="generator")(work):
                 found += rows
-                advance(len(rows))
+                advance(1)
         return found
 
 
