@@ -277,3 +277,15 @@ def test_hydrogens_as_nodes_anchor_every_model(read):
     ethane, methanol = read("smiles\nCC\nCO\n", bond_derived=True)
     with pytest.raises(GraphCertError, match="differ in their node labels"):
         reading(node_count).predict(methanol, anchors=ethane)
+
+
+def test_a_refusal_blames_the_request_if_the_classifier_is_not_anchored(read, tmp_path):
+    def with_nodes(heading):
+        (tmp_path / "nodes.csv").write_text(f"{heading},age\nu,30\nv,41\nw,25\n")
+        return read(f"source,target\n{TRIANGLE}", nodes=tmp_path / "nodes.csv")
+
+    classifier = Smoothed(lambda samples: [samples.num_nodes] * len(samples), ERASE)
+    assert not classifier.certify(with_nodes("id")).anchored
+    with pytest.raises(GraphCertError, match=r"These graphs are anchored, though .* headed id"):
+        classifier.predict(with_nodes("page"))
+    assert classifier.predict(with_nodes("id")) == [3]

@@ -121,6 +121,17 @@ def test_it_resumes_with_its_seed_and_trains_no_model_twice(tmp_path, caplog):
     assert (answers(again.runs), caplog.text.count("Training")) == (answers(whole.runs), 4)
 
 
+def test_it_says_when_a_trained_model_may_meet_its_training_graphs(caplog):
+    caplog.set_level(logging.INFO, "graphcert")
+    with pytest.raises(GraphCertError, match="positions below 24"):
+        Dataset(GRAPHS, splits={"train": GRAPHS[:16]})
+    held_out = Dataset(GRAPHS, splits={"train": range(16), "test": range(16, 24)})
+    assert evaluated(model=has_many_edges, data=held_out, split="test").baselines
+    assert "comes trained" not in caplog.text
+    assert not evaluated(model=has_many_edges).baselines
+    assert "so every graph is certified, and there is no floor" in caplog.text
+
+
 def test_folds_that_changed_places_are_refused(tmp_path):
     evaluated(folds=2, out=tmp_path)
     for old, new in (("fold-1", "aside"), ("fold-2", "fold-1"), ("aside", "fold-2")):

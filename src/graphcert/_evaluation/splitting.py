@@ -122,6 +122,12 @@ def pairs_for(
             f"{which} {are} among the model's training {items}. The certificates hold, but the "
             f"accuracies flatter it: certify held-out {items}."
         )
+    elif not isinstance(model, BuiltIn) and test is data and any(g.y is not None for g in data):
+        log.info(
+            f"The model comes trained, so every {task.noun} is certified, and there is no floor. "
+            "Any that it was trained on flatter the figures. To hold those out and get the floor, "
+            f"mark train and test in a column `split`, and give {option('split', 'test')}."
+        )
     return [Pair(train and _labelled(train), test)]
 
 

@@ -83,7 +83,13 @@ class Dataset(Sequence[Graph]):
             )
         self.name = name
         self.notes = tuple(notes)
-        self.splits: dict[str, Dataset] = {key: self[rows] for key, rows in (splits or {}).items()}
+        try:
+            self.splits: dict[str, Dataset] = {k: self[rows] for k, rows in (splits or {}).items()}
+        except IndexError:
+            raise GraphCertError(
+                f"splits must map names to positions below {len(self):,}, as in "
+                '{"train": [0, 1]}.'
+            ) from None
 
     @property
     def directed(self) -> bool:
@@ -367,7 +373,8 @@ def _converted(
             return next(raw)
         raise GraphCertError(
             f"A {type(item).__name__} is not a graph. Give Graphs, networkx graphs or PyG data; "
-            "graphcert.load reads matrices and files."
+            "graphcert.load reads matrices and files, and molecules as in "
+            'load(pandas.DataFrame({"smiles": ["CCO"]})).'
         )
 
     return tuple(map(convert, items))

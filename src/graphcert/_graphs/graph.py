@@ -446,7 +446,8 @@ class Graph:
 
         Returns:
             A `Data` object, which lists each undirected edge both ways. It has the features as `x`,
-            the node labels as `label`, and the marks of what derives from the edges.
+            the node labels as `label`, and the marks of what derives from the edges. The classes of
+            the nodes are its `y` if all are whole numbers from 0 on, and else a list `node_y`.
 
         Raises:
             GraphCertError: The `torch` extra is not installed.

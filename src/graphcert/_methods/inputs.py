@@ -279,6 +279,13 @@ class InputGuard:
         causes = in_words(derived)
         if self._answers_by_regions and self._regions.anchored:
             causes.append("its regions")
+        elif causes and schema is not None and not schema.derived & derived:
+            raise GraphCertError(
+                "These graphs are anchored, though the classifier's own were not, as these come "
+                f"from their edges: {'; '.join(causes)}. Read them in that way, or give the "
+                "trusted graphs as anchors= (--anchors). Give trusted=True (--trusted) only if no "
+                "attacker could reach them."
+            )
         if causes:
             raise GraphCertError(
                 f"This classifier is anchored, as these come from the edges: {'; '.join(causes)}. "

@@ -127,7 +127,9 @@ class Samples:
         """Make PyTorch Geometric graphs.
 
         Returns:
-            A `Data` object for each sample. It has edge features only if the noise adds no edges.
+            A `Data` object for each sample, without a class. It has the node features as `x`, the
+            node labels as `label`, and edge features only if the noise adds no edges. Without
+            features there is no `x`, though a module that votes gets the labels' one-hot code.
 
         Raises:
             GraphCertError: The `torch` extra is not installed.

@@ -15,6 +15,7 @@ from graphcert._graphs.targets import scored_label
 from graphcert._noise.noise import Noise
 from graphcert._registry import Registry
 from graphcert._types import GraphsLike, Label, NodesLike
+from graphcert._wording import some
 from graphcert.models._checks.references import GetReferences
 from graphcert.models._classifier import Classifier
 from graphcert.models._floor.node_summary import NodeSummary
@@ -260,7 +261,8 @@ def warn_of_other_spellings(
 ) -> None:
     predicted = set(predictions) - {None}
     if len(known) > 1 and predicted - set(known) and set(known) - predicted:
+        ours, theirs = (some(sorted(map(repr, each))) for each in (predicted, known))
         warn(
-            f"The model predicts {sorted(map(repr, predicted))}, and the {of} are labelled "
-            f"{sorted(map(repr, known))}. Check that it spells labels as the data does."
+            f"The model predicts {ours}, and the {of} are labelled {theirs}. Check that it spells "
+            "labels as the data does."
         )

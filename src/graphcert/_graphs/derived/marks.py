@@ -79,8 +79,8 @@ ATTRIBUTE = "from_edges"
 IDS = "anchored_ids"
 
 _WORDS = {
-    Derived.NODES: "the nodes and their order (a node table with a column id fixes them, in PyG "
-    "num_nodes, and for networkx Graph.from_networkx(graph, anchored=False))",
+    Derived.NODES: "the nodes and their order (a node table whose ids are headed id fixes them, in "
+    "PyG num_nodes, and for networkx Graph.from_networkx(graph, anchored=False))",
     Derived.DIRECTION: "being directed (directed=True fixes that)",
     ON_NODES: "node data",
     ON_EDGES | Derived.EDGE_COLUMNS: "edge features, such as bond types or normalised weights",
