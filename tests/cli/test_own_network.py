@@ -48,7 +48,7 @@ def test_graphsage_is_verified_and_scores_a_later_graph(tmp_path, cli):
         "certify", tmp_path / "today", *options, "--budget=delete=1", "--out", tmp_path / "run"
     )
     assert done.status == 0, done.err
-    assert "the model and the floor take the features" in done.err and "anchored" not in done.out
+    assert "the model and to the floor: the features" in done.err and "anchored" not in done.out
     assert {c.check({"delete": 1}).verdict for c in load_run(tmp_path / "run")} <= {
         "proven",
         "broken",

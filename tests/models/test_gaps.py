@@ -106,7 +106,7 @@ def test_a_run_says_what_was_read(tmp_path):
     )
     assert load_run(tmp_path).settings.node_data.floor == ("node_features", "node_attrs.age")
     said = (
-        "Of the node data, the model takes the features, and not 'name' and 'age'. The floor takes "
+        "Node data given to the model: the features, and not 'name' and 'age'. To the floor: "
         "the features and 'age', and not 'name'."
     )
     assert said in html.unescape((tmp_path / "report.html").read_text())

@@ -41,7 +41,8 @@ class Dataset(Sequence[Graph]):
         notes: Sentences about the data. `load` says here what it merged or ignored.
 
     Raises:
-        GraphCertError: An item is no graph, or some graphs are directed and others are not.
+        GraphCertError: An item is no graph, some graphs are directed and others are not, or a split
+            holds something other than positions.
     """
 
     # As `load` returns it: the names of the molecules that could not be read, by their `rows`.

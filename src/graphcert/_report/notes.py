@@ -411,9 +411,9 @@ def _node_data(run: Results) -> list[str]:
         return named(fields) + (f"{', and not' if fields else ' of'} {named(left)}" if left else "")
 
     if read.model == read.floor:
-        return [f"Of the node data, the model and the floor take {use(read.model)}."]
-    floor = "" if read.floor is None else f" The floor takes {use(read.floor)}."
-    return [f"Of the node data, the model takes {use(read.model)}.{floor}"]
+        return [f"Node data given to the model and to the floor: {use(read.model)}."]
+    floor = "" if read.floor is None else f" To the floor: {use(read.floor)}."
+    return [f"Node data given to the model: {use(read.model)}.{floor}"]
 
 
 def _weakly_shared(run: Results) -> list[str]:

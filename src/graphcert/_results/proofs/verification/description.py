@@ -100,7 +100,7 @@ class VerificationDescription(Description):
     def facts(self) -> dict[str, str]:
         return {
             "Method": f"verification of the model itself{self.method.where()}",
-            "Budget": f"{format_budget(self.method.budget)} ({self._shares()}{self._outcome()})",
+            "Budget": f"{format_budget(self.method.budget)} {self._outcome(self._shares())}",
             "Ways": self.ways_in_words(),
         }
 
@@ -129,9 +129,12 @@ class VerificationDescription(Description):
         shares = dict.fromkeys(n for n in self.method.budget.values() if isinstance(n, str))
         return "".join(f"{n} is {counted(int(flips_among(n, edges)), 'flip')}; " for n in shares)
 
-    def _outcome(self) -> str:
-        counts = self.verdicts(self.method.budget) or {}
-        return ", ".join(f"{count:,} {verdict}" for verdict, count in counts.items())
+    def _outcome(self, first: str = "") -> str:
+        counts, run = self.verdicts(self.method.budget) or {}, self.run
+        listed = ", ".join(f"{count:,} {verdict}" for verdict, count in counts.items())
+        # Certified accuracy leaves those out, so it can be less than the share that is proven.
+        has_wrong = run._task.has_accuracy and any(c.y is not None and not c._right for c in run)
+        return f"({first}{listed}){', counting wrong answers too' if has_wrong else ''}"
 
     def settings(self) -> dict[str, object]:
         method = self.method
