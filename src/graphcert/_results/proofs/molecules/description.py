@@ -45,7 +45,7 @@ class EditDescription(VerificationDescription):
         return {
             "Method": "verification of the model itself",
             "Edits": str(self.method.regions),
-            "Budget": f"{format_budget(self.method.budget)} {self._outcome()}",
+            "Budget": self._budget_fact(),
         }
 
     def ways_in_words(self) -> str:

@@ -100,7 +100,7 @@ class VerificationDescription(Description):
     def facts(self) -> dict[str, str]:
         return {
             "Method": f"verification of the model itself{self.method.where()}",
-            "Budget": f"{format_budget(self.method.budget)} {self._outcome(self._shares())}",
+            "Budget": self._budget_fact(self._shares()),
             "Ways": self.ways_in_words(),
         }
 
@@ -129,12 +129,15 @@ class VerificationDescription(Description):
         shares = dict.fromkeys(n for n in self.method.budget.values() if isinstance(n, str))
         return "".join(f"{n} is {counted(int(flips_among(n, edges)), 'flip')}; " for n in shares)
 
-    def _outcome(self, first: str = "") -> str:
-        counts, run = self.verdicts(self.method.budget) or {}, self.run
-        listed = ", ".join(f"{count:,} {verdict}" for verdict, count in counts.items())
+    def _budget_fact(self, shares: str = "") -> str:
+        fact, run = f"{format_budget(self.method.budget)} ({shares}{self._outcome()})", self.run
         # Certified accuracy leaves those out, so it can be less than the share that is proven.
         has_wrong = run._task.has_accuracy and any(c.y is not None and not c._right for c in run)
-        return f"({first}{listed}){', counting wrong answers too' if has_wrong else ''}"
+        return f"{fact}, counting wrong answers too" if has_wrong else fact
+
+    def _outcome(self) -> str:
+        counts = self.verdicts(self.method.budget) or {}
+        return ", ".join(f"{count:,} {verdict}" for verdict, count in counts.items())
 
     def settings(self) -> dict[str, object]:
         method = self.method
