@@ -25,8 +25,10 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-BEYOND_THE_CORE = "torch|torch_geometric|rdkit|pyarrow|grakel|distributed|optuna|playwright|griffe"
-NEEDS_MORE = re.compile(rf"No module named '({BEYOND_THE_CORE})\b")
+NEEDS_MORE = re.compile(
+    r"(?:No module named \\?'|No package metadata was found for |`Import )"
+    r"(torch|rdkit|pyarrow|grakel|distributed|optuna|playwright|griffe|grimp)"
+)
 
 
 def pytest_addoption(parser):

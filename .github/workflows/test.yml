@@ -18,10 +18,13 @@ jobs:
       fail-fast: false
       matrix:
         target: [test, test-install, test-lowest]
+        python: ["3.11"]
+        include:
+          - {target: test-core, python: "3.x"}
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version: ${{ matrix.python }}
           cache: pip
       - run: make ${{ matrix.target }}

@@ -73,6 +73,7 @@ def test_help_imports_nothing_heavy():
 
 
 def test_rows_without_a_label_are_left_out_of_training_with_a_note(cli, tmp_path):
+    pytest.importorskip("rdkit")
     rows = [f"{'C' * (2 + i)}{'O' * (i % 2)},{i % 2 if i % 10 else ''}" for i in range(30)]
     (tmp_path / "gaps.csv").write_text("\n".join(["smiles,toxic", *rows]))
     status, _, err = cli("certify", tmp_path / "gaps.csv", "--samples=100")

@@ -30,7 +30,7 @@ REFUSED = {
     "entity.graphml": ('<!DOCTYPE g [<!ENTITY a "b">]><graphml>&a;</graphml>', "entities"),
     "deep.graphml": ("<graphml>" + "<a>" * 5000, "nesting"),
     "deep.gml": ("a [ " * 5000, "nesting"),
-    "deep.json": ("[" * 50_000, "nesting"),
+    "deep.json": ("[" * 50_000 + "]" * 50_000, "nesting"),
     "objects.npy": (pickled(), "pickled"),
     "g.pkl": (b"\x80\x04", "pickle"),
     "huge.npy": (huge_array(), "not a whole"),

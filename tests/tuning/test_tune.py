@@ -204,6 +204,7 @@ def test_bad_input(options, message):
 
 @pytest.mark.slow
 def test_the_command_holds_out_graphs_and_keeps_earlier_results(cli, tmp_path, monkeypatch):
+    pytest.importorskip("optuna")
     folder, out = write_tu(tmp_path / "TOY", planted()), tmp_path / "out"
     certify, seen = Smoothed._certify, []
     monkeypatch.setattr(

@@ -49,9 +49,11 @@ class Check:
     """
 
     certified: bool
-    margin: float
+    margin: float = field(compare=False)
     tight: bool
     verdict: str = field(init=False)
+    # What stands for the margin in comparisons, since NaN is not equal to itself.
+    _margin: float | None = field(init=False)
     flips: tuple[tuple[int, int], ...] = field(default=(), kw_only=True)
     switched: tuple[FeatureFlip, ...] = field(default=(), kw_only=True)
     edits: tuple[Edit, ...] = field(default=(), kw_only=True)
@@ -63,6 +65,7 @@ class Check:
         is_broken = self.flips or self.switched or self.edits
         verdict = "proven" if self.certified else "broken" if is_broken else "open"
         object.__setattr__(self, "verdict", verdict)
+        object.__setattr__(self, "_margin", None if math.isnan(self.margin) else self.margin)
 
     @cached_property
     def counterexample(self) -> Graph | None:

@@ -80,7 +80,7 @@ def _read(file: File) -> FeatureRows | None:
 def _lists_in_json(text: str, where: str) -> dict[str, Any]:
     """Each list stays text, since as Python's numbers they would take ten times the memory."""
 
-    def as_text(at: tuple[str, int], _: Any) -> tuple[str, int]:
+    def as_text(at: tuple[str, int], *_: Any) -> tuple[str, int]:
         end = text.find("]", at[1]) + 1 or len(text)
         return text[at[1] - 1 : end], end
 

@@ -153,5 +153,8 @@ def _estimator(of_classes: bool, penalty: float) -> Any:
     from sklearn.linear_model import LogisticRegression, Ridge
 
     if of_classes:
-        return LogisticRegression(C=1 / penalty, solver="newton-cg", tol=3e-5)
+        line = LogisticRegression(solver="newton-cg", tol=3e-5)
+        # scikit-learn 1.10 replaces C by its inverse.
+        strength = {"alpha": penalty} if "alpha" in line.get_params() else {"C": 1 / penalty}
+        return line.set_params(**strength)
     return Ridge(penalty, solver="lsqr", tol=1e-5, max_iter=1_000)
