@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from graphcert import Dataset, Graph, GraphCertError, Noise, Region, models, pairs
+from graphcert import Dataset, Graph, GraphCertError, Noise, Region, Smoothed, load, models, pairs
 from graphcert._noise.samples import chunks
 from graphcert.models._learning.copies import noisy_copies
 from tests.builders import random_graph
@@ -71,3 +71,11 @@ def test_graphs_sampled_side_by_side_get_their_own_noise(directed):
     copies = noisy_copies(graphs, Noise.uniform(add=0.1, delete=0.4), 32, 0)
     expected = sum(0.6 * g.num_edges + 0.1 * (g.num_pairs - g.num_edges) for g in graphs)
     assert sum(len(each.edges) for each in copies) / 32 == pytest.approx(expected, rel=0.03)
+
+
+def test_a_solver_that_stops_early_does_not_turn_the_forest_against_the_class(data):
+    """On this split the dual solver's last weights get 0.64, and the floor gets 0.73."""
+    train, test = load(data / "Mutagenicity.zip").split(test=0.2, seed=4)
+    noise = Noise([Region("skeleton", pairs.within(label=[0, 3]), delete=1)])
+    model = models.WL().fit(train, noise=noise, seed=4)
+    assert Smoothed(model, noise).certify(test, workers=1).accuracy > 0.77

@@ -53,7 +53,12 @@ def fit_svm(
         )
         # On small tables the checks cost as much as the fit.
         with config_context(assume_finite=is_finite, skip_parameter_validation=True):
-            return svm.fit(table, classes, sample_weight=by_class[classes])
+            svm.fit(table, classes, sample_weight=by_class[classes])
+            if dual and svm.n_iter_ >= svm.max_iter:
+                # Stopped early, the dual solver's weights can be far off. Newton's only improve.
+                svm.set_params(dual=False, tol=1e-4)
+                svm.fit(table, classes, sample_weight=by_class[classes])
+        return svm
 
     def hits_of(svm: Any, table: Any, classes: Array) -> float:
         scores = table @ svm.coef_.T
