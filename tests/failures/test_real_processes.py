@@ -142,7 +142,7 @@ def test_ctrl_c_ends_compiled_code_and_the_run_resumes(tmp_path, cli):
 
 # NumPy calls this for each of the booster's buffers, and makes a ValueError of what it raises.
 IN_BOOSTING = """
-import signal
+import signal, sys
 from graphcert._cli import main
 from graphcert.models._floor import candidates
 try:
@@ -152,6 +152,7 @@ except ImportError:
 
 def parse(spec, parse=_internal._dtype_from_pep3118):
     if "sum_gradients" in spec:
+        print("interrupted", file=sys.__stdout__, flush=True)
         signal.raise_signal(signal.SIGINT)
     return parse(spec)
 
@@ -176,6 +177,8 @@ def test_ctrl_c_in_boosting_is_no_bug(tmp_path):
     data = write_tu(tmp_path / "TOY", growing(20))
     command = ["certify", data, "--model=EdgeBlind", "--samples=64", f"--out={tmp_path}/run"]
     done = subprocess.run([sys.executable, "-c", IN_BOOSTING, *command], capture_output=True)
+    if done.returncode == 0 and b"interrupted" not in done.stdout + done.stderr:
+        pytest.skip("this scikit-learn's booster does not have NumPy parse its buffers")
     assert (done.returncode, b"resumes" in done.stderr) == (130, True), done.stderr.decode()
 
 

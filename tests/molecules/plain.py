@@ -83,6 +83,8 @@ def made(form, changed, elements, bond=None):
     if bond:
         molecule.GetBondBetweenAtoms(*bond[:2]).SetBondType(ORDERS[bond[2]])
         molecule.GetBondBetweenAtoms(*bond[:2]).SetStereo(Chem.BondStereo.STEREONONE)
+        if bond[2] > 1:  # Old RDKit cannot write a multiple bond that has a direction.
+            molecule.GetBondBetweenAtoms(*bond[:2]).SetBondDir(Chem.BondDir.NONE)
     for atom in map(molecule.GetAtomWithIdx, changed):
         atom.SetBoolProp("changed", True)
         others = [b for b in atom.GetBonds() if not is_hydrogen(b.GetOtherAtom(atom))]

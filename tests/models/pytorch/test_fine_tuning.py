@@ -242,5 +242,5 @@ def test_the_commands_fine_tune_and_save_the_weights(command, cli, tmp_path, mon
     assert done.status == 0, done.err
     zeros = load_file(out / "weights.safetensors")["module_0.lin_root.weight"]
     # In defend, the module as it is wins by verification.
-    table = done.out.partition("\n\n")[0]
+    table = done.out.partition("On validation")[2].partition("\n\n")[0]
     assert zeros.any() if command == "tune" else table.count("fine-tuned") == 4

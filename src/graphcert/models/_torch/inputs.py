@@ -43,7 +43,8 @@ class Withheld(Tensor):
 
     @classmethod
     def because(cls, reason: str) -> "Withheld":
-        withheld = torch.empty(0).as_subclass(cls)
+        # In PyTorch 2.4, `as_subclass` fails while a call's operations are being followed.
+        withheld = Tensor._make_subclass(cls, torch.empty(0))
         withheld.reason = reason
         return withheld
 

@@ -79,9 +79,14 @@ def copied(module: Module) -> Module:
     values += [item for value in values if isinstance(value, list | tuple) for item in value]
     kept = {id(v): v.detach().clone() for v in values if isinstance(v, Tensor) and not v.is_leaf}
     try:
-        return copy.deepcopy(module, kept)
+        twin = copy.deepcopy(module, kept)
     except Exception as error:
         raise GraphCertError(
             f"Your module is left as it is, and copy.deepcopy of it raised {error!r}. Remove "
             "what cannot be copied, such as an open file."
         ) from error
+    # PyG 2.6 copies a layer with lazy weights in the default type.
+    for own, original in zip(twin.parameters(), module.parameters(), strict=False):
+        if is_lazy(own):
+            own.data = own.data.to(original.dtype)
+    return twin
