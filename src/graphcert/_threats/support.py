@@ -1,6 +1,6 @@
 """The one table of what works with what: an attacker's changes, by proof or command, and by task.
 
-The refusals come from it, and so does the table in docs/which-proof.md.
+The refusals come from it, and so does the table in docs/concepts/proofs.md.
 """
 
 from collections.abc import Callable, Collection
