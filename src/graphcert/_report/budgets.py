@@ -94,10 +94,8 @@ def _budgets_in(command: str) -> list[Quotas]:
     return found
 
 
-def leading_budget(evaluation: "Evaluation", given: Sequence[Budget] = ()) -> Quotas:
-    """The one that a result opens with. It is no attack only if no other is known."""
-    if asked := asked_budgets(evaluation, given):
-        return asked[0]
+def suitable_budget(evaluation: "Evaluation") -> Quotas:
+    """The one to open with if none was asked. It is no attack only if no other is known."""
     if evaluation.runs[0]._method.budget_asked() is not None:
         return NO_ATTACK
     return next(filter(evaluation._can_answer, _made_for(evaluation)), NO_ATTACK)

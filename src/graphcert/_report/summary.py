@@ -13,7 +13,7 @@ from graphcert._report.budgets import (
     default_budgets,
     distinct,
     fewest,
-    leading_budget,
+    suitable_budget,
     worth_showing,
 )
 from graphcert._report.grids import (
@@ -91,7 +91,7 @@ class Summary:
     def asked(self) -> list[Quotas]:
         """The attacks that somebody named, the leading one first; or else one that suits it."""
         named = [*self._given, *self._extra]
-        return asked_budgets(self.evaluation, named) or [leading_budget(self.evaluation)]
+        return asked_budgets(self.evaluation, named) or [suitable_budget(self.evaluation)]
 
     @cached_property
     def opening(self) -> Opening:
